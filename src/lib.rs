@@ -1,0 +1,3 @@
+//! A pull-request reviewer that verifies its findings and accounts for every file.
+
+pub mod report;

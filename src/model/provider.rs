@@ -1,0 +1,131 @@
+//! The seam to a model service: one attempt at one reply. Retries and budgets live above it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use crate::report::Failure;
+use crate::settings::Effort;
+
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// Sends `request` once. Dropping the future abandons the attempt.
+    async fn attempt(&self, request: &Request<'_>, progress: &mut dyn Progress) -> Result<Reply, AttemptError>;
+
+    /// Whether a request with `max_tokens: 0` writes its prompt to the cache.
+    fn can_warm(&self) -> bool {
+        false
+    }
+}
+
+/// Hears of an attempt while it runs, so that one that breaks or is abandoned is still billed.
+pub trait Progress: Send {
+    /// The attempt's tokens so far. Each call replaces the last.
+    fn tokens(&mut self, tokens: Tokens);
+    /// A further piece of the model's prose.
+    fn text(&mut self, piece: &str);
+}
+
+pub struct Request<'a> {
+    pub effort: Effort,
+    pub system: &'a str,
+    pub tools: &'a [ToolSpec],
+    /// Only ever appended to, and ends with a user turn.
+    pub history: &'a [Turn],
+    pub max_tokens: u32,
+}
+
+#[derive(Debug, Clone)]
+pub enum Turn {
+    User { results: Vec<ToolResult>, parts: Vec<Part> },
+    /// Exactly what [`Reply::turn`] held.
+    Assistant(Value),
+}
+
+/// A block of text in a user turn.
+#[derive(Debug, Clone)]
+pub struct Part {
+    pub text: Arc<str>,
+    /// Other conversations begin with the same prompt up to here. At most two parts say so.
+    pub shared: bool,
+}
+
+impl Part {
+    pub fn own(text: impl Into<Arc<str>>) -> Self {
+        Self { text: text.into(), shared: false }
+    }
+
+    pub fn shared(text: impl Into<Arc<str>>) -> Self {
+        Self { text: text.into(), shared: true }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// The JSON Schema of the input.
+    pub schema: Value,
+}
+
+#[derive(Debug, Clone)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// Arguments that are not valid JSON arrive as a string.
+    pub input: Value,
+}
+
+#[derive(Debug, Clone)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub text: String,
+    pub is_error: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Reply {
+    /// The assistant turn in the provider's own form, to be sent back untouched.
+    pub turn: Value,
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    pub stop: Stop,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Stop {
+    /// The turn is whole. Its calls, if any, may run.
+    Finished,
+    /// The service paused a long turn, and wants it sent back.
+    Paused,
+    /// Cut off at `max_tokens`.
+    MaxTokens,
+    /// The context window filled during the reply.
+    ContextFull,
+    /// The model declined, with the category if there is one.
+    Refusal(Option<String>),
+    /// A broken schema or a stop reason that we do not know: nothing in the turn may be used.
+    Unusable(String),
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tokens {
+    /// Prompt tokens that were neither read from the cache nor written to it.
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write_5m: u64,
+    pub cache_write_1h: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct AttemptError {
+    /// `RateLimit` and `Outage` are retried, `Account` stops the run, and `TooLong` splits the task.
+    pub failure: Failure,
+    pub retry_after: Option<Duration>,
+    /// The service may have billed more than it reported: the request went out, and no whole answer came.
+    pub maybe_billed: bool,
+}

@@ -1,0 +1,29 @@
+//! The work that a model would do, and what it should cost.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PlanSummary {
+    /// Finders, in the order in which the budget serves them.
+    pub agents: Vec<PlannedAgent>,
+    pub estimate: Estimate,
+    pub max_cost_usd: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PlannedAgent {
+    pub model: String,
+    /// The extra reviewer that it works for.
+    pub reviewer: Option<String>,
+    /// A file that was split appears under several agents.
+    pub files: Vec<String>,
+    pub changed_lines: u32,
+    pub estimate: Estimate,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    pub tokens: u64,
+    /// `None` when a model's price is unknown.
+    pub cost_usd: Option<f64>,
+}

@@ -1,0 +1,49 @@
+//! Masks and numbers events, and hands each to every reader in order.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::{AgentId, Event, EventKind};
+use crate::secrets::Secrets;
+
+type Reader = Box<dyn FnMut(&Event) + Send>;
+
+/// A handle to the log. It keeps no events: a reader that needs history keeps its own.
+#[derive(Clone)]
+pub struct EventLog {
+    secrets: Arc<Secrets>,
+    began: Instant,
+    readers: Arc<Mutex<Readers>>,
+}
+
+#[derive(Default)]
+struct Readers {
+    last_seq: u64,
+    all: Vec<Reader>,
+}
+
+impl EventLog {
+    pub fn new(secrets: Arc<Secrets>) -> Self {
+        Self { secrets, began: Instant::now(), readers: Arc::default() }
+    }
+
+    /// Calls `reader` with every later event. It must be quick, and must not emit.
+    pub fn subscribe(&self, reader: impl FnMut(&Event) + Send + 'static) {
+        self.readers.lock().all.push(Box::new(reader));
+    }
+
+    pub fn emit(&self, agent: Option<AgentId>, kind: EventKind) {
+        let kind = self.secrets.mask_fields(kind);
+        let mut readers = self.readers.lock();
+        readers.last_seq += 1;
+        let at_ms = self.began.elapsed().as_millis() as u64;
+        let event = Event { seq: readers.last_seq, at_ms, agent, kind };
+        readers.all.iter_mut().for_each(|reader| reader(&event));
+    }
+
+    pub fn note(&self, message: impl Into<String>) {
+        self.emit(None, EventKind::Note { message: message.into() });
+    }
+}
