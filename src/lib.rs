@@ -1,3 +1,5 @@
 //! A pull-request reviewer that verifies its findings and accounts for every file.
 
 pub mod report;
+pub mod secrets;
+pub mod trace;

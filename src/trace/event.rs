@@ -23,27 +23,78 @@ pub struct Event {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum EventKind {
-    RunStarted { subject: Subject, max_cost_usd: f64 },
+    RunStarted {
+        subject: Subject,
+        max_cost_usd: f64,
+    },
     /// `agents` counts finders; `files` counts the files that they will review.
-    Planned { agents: usize, files: usize, estimate: Estimate },
+    Planned {
+        agents: usize,
+        files: usize,
+        estimate: Estimate,
+    },
     /// A rule file, import or skill became part of the run.
-    Loaded { path: String, role: String },
-    McpServer { name: String, tools: Vec<String>, error: Option<String> },
-    AgentStarted { stage: Stage, model: String, files: Vec<String> },
-    AgentEnded { failure: Option<Failure> },
-    RequestStarted { model: String, max_tokens: u32 },
+    Loaded {
+        path: String,
+        role: String,
+    },
+    McpServer {
+        name: String,
+        tools: Vec<String>,
+        error: Option<String>,
+    },
+    AgentStarted {
+        stage: Stage,
+        model: String,
+        files: Vec<String>,
+    },
+    AgentEnded {
+        failure: Option<Failure>,
+    },
+    RequestStarted {
+        model: String,
+        max_tokens: u32,
+    },
     /// `outcome` is the stop reason, or the error of a failed attempt.
-    RequestEnded { stage: Stage, model: String, usage: Usage, duration_ms: u64, outcome: String },
-    Retry { delay_ms: u64, reason: String },
+    RequestEnded {
+        stage: Stage,
+        model: String,
+        usage: Usage,
+        duration_ms: u64,
+        outcome: String,
+    },
+    Retry {
+        delay_ms: u64,
+        reason: String,
+    },
     /// A piece of the model's prose, as it streams.
-    Text { text: String },
-    ToolStarted { call: String, tool: String, input: Value },
-    ToolEnded { call: String, tool: String, decision: Decision, output: String, duration_ms: u64 },
+    Text {
+        text: String,
+    },
+    ToolStarted {
+        call: String,
+        tool: String,
+        input: Value,
+    },
+    ToolEnded {
+        call: String,
+        tool: String,
+        decision: Decision,
+        output: String,
+        duration_ms: u64,
+    },
     /// A finding was raised, or its state changed.
-    Finding { finding: Box<Finding> },
+    Finding {
+        finding: Box<Finding>,
+    },
     /// Something that the user should be told now.
-    Note { message: String },
-    RunEnded { status: Status, usage: Usage },
+    Note {
+        message: String,
+    },
+    RunEnded {
+        status: Status,
+        usage: Usage,
+    },
 }
 
 /// What became of a tool call.

@@ -1,0 +1,83 @@
+//! Armoured private keys, also inside string literals. Only the base64 is masked, so code that
+//! merely mentions the armour stays readable.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::Secret;
+
+/// The shortest stretch of base64 that counts as a line of a key.
+const LINE: usize = 32;
+/// Room for headers such as `DEK-Info` between the armour and the key.
+const HEADERS: usize = 300;
+/// Room for quotes, operators and indentation between two lines of a key.
+const GAP: usize = 120;
+
+pub fn find(text: &str) -> Vec<Secret> {
+    let mut found: Vec<Secret> = Vec::new();
+    for at in memmem::find_iter(text.as_bytes(), "PRIVATE KEY") {
+        let before = &text.as_bytes()[at.saturating_sub(32)..at];
+        let covered = found.last().is_some_and(|last| at < last.bytes.end);
+        if memmem::find(before, b"BEGIN ").is_some() && !covered {
+            found.extend(
+                body(text, at).into_iter().map(|bytes| Secret { bytes, kind: Some("private key") }),
+            );
+        }
+    }
+    found
+}
+
+/// Whatever could be a line of a key whose armour is out of sight.
+pub fn find_headless(text: &str) -> Vec<Secret> {
+    let mut lines: Vec<_> = base64_runs(text, 0)
+        .filter(|run| run.len() >= 60 && is_key_line(&text[run.clone()]))
+        .collect();
+    for end in memmem::find_iter(text.as_bytes(), "-----END ") {
+        let start = text.floor_char_boundary(end.saturating_sub(GAP));
+        let last = base64_runs(&text[..end], start).last();
+        lines.extend(last.filter(|run| run.len() % 4 == 0));
+    }
+    lines.into_iter().map(|bytes| Secret { bytes, kind: None }).collect()
+}
+
+fn body(text: &str, armour: usize) -> Vec<Range<usize>> {
+    let mut lines: Vec<Range<usize>> = Vec::new();
+    // A key's last line, and the checksum of a PGP block, can be short.
+    let mut short = Vec::new();
+    for run in base64_runs(text, armour) {
+        if run.start > lines.last().map_or(armour + HEADERS, |last| last.end + GAP) {
+            break;
+        }
+        if &text[run.clone()] == "END" {
+            lines.append(&mut short);
+            break;
+        }
+        if is_key_line(&text[run.clone()]) {
+            short.clear();
+            lines.push(run);
+        } else if !lines.is_empty() && run.len() >= 4 {
+            short.push(run);
+        }
+    }
+    lines
+}
+
+fn is_key_line(run: &str) -> bool {
+    run.len() >= LINE && !run.bytes().all(|byte| byte.is_ascii_hexdigit() || b"=/+".contains(&byte))
+}
+
+/// The stretches of base64 characters from `start` on. The `n` of a written `\n` is not one.
+fn base64_runs(text: &str, start: usize) -> impl Iterator<Item = Range<usize>> {
+    let bytes = text.as_bytes();
+    let is_base64 = move |at: usize| {
+        let escaped = at > 0 && bytes[at - 1] == b'\\' && matches!(bytes[at], b'n' | b'r');
+        !escaped && (bytes[at].is_ascii_alphanumeric() || b"+/=".contains(&bytes[at]))
+    };
+    let mut next = start;
+    std::iter::from_fn(move || {
+        let first = (next..bytes.len()).find(|&at| is_base64(at))?;
+        next = (first..bytes.len()).find(|&at| !is_base64(at)).unwrap_or(bytes.len());
+        Some(first..next)
+    })
+}

@@ -1,0 +1,146 @@
+//! Secrets that have a recognisable form.
+
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use itertools::Itertools;
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::Secret;
+
+struct Format {
+    /// `None` for forms that ordinary code has too: they are masked, and not reported.
+    kind: Option<&'static str>,
+    /// How a match begins, in any letter case. The pattern is compiled when one is first seen.
+    starts: &'static [&'static str],
+    /// The secret is the first group when there is one, and then it may begin inside a word.
+    pattern: &'static str,
+}
+
+const fn token(
+    kind: &'static str,
+    starts: &'static [&'static str],
+    pattern: &'static str,
+) -> Format {
+    Format { kind: Some(kind), starts, pattern }
+}
+
+const FORMATS: &[Format] = &[
+    token("AWS access key", &["AKIA", "ASIA"], r"A[KS]IA[A-Z0-9]{16}\b"),
+    token(
+        "AWS secret key",
+        &["secret_access_key", "secretaccesskey", "aws_secret_key"],
+        r#"(?i)[a-z_]+["']?[ \t]*(?:[:=]|:=|=>)[ \t]*["']?([a-z0-9/+]{40})(?:[^a-z0-9/+(]|$)"#,
+    ),
+    token(
+        "GitHub token",
+        &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"],
+        r"gh[pousr]_\w{30,}(?:\.[\w-]{10,})*",
+    ),
+    token("GitHub token", &["github_pat_"], r"github_pat_\w{40,}"),
+    token("GitLab token", &["glpat-"], r"glpat-[\w-]{20,}"),
+    token("Anthropic API key", &["sk-ant-"], r"sk-ant-[\w-]{20,}"),
+    token(
+        "OpenAI API key",
+        &["sk-"],
+        r"sk-(?:(?:proj|svcacct|admin|or-v1)-[\w-]{32,}|[A-Za-z0-9]{32,})",
+    ),
+    token("Stripe key", &["sk_live_", "rk_live_"], r"[sr]k_live_[A-Za-z0-9]{16,}"),
+    token("Slack token", &["xox"], r"xox[abeprs]-\d[A-Za-z0-9-]{16,}"),
+    token(
+        "Slack webhook",
+        &["hooks.slack.com/"],
+        r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{30,})",
+    ),
+    token("Discord webhook", &["/api/webhooks/"], r"/api/webhooks/\d{17,}/([\w-]{60,})"),
+    token("Google API key", &["AIza"], r"AIza[\w-]{35}"),
+    token("Google OAuth secret", &["GOCSPX-"], r"GOCSPX-[\w-]{28}"),
+    token("Azure storage key", &["AccountKey="], r"AccountKey=([A-Za-z0-9+/]{86}==)"),
+    token("npm token", &["npm_"], r"npm_[A-Za-z0-9]{36}\b"),
+    token("PyPI token", &["pypi-AgE"], r"pypi-AgE[\w-]{50,}"),
+    token("Hugging Face token", &["hf_"], r"hf_[A-Za-z0-9]{34}\b"),
+    token("SendGrid key", &["SG."], r"SG\.[\w-]{22}\.[\w-]{43}"),
+    token("DigitalOcean token", &["dop_v1_"], r"dop_v1_[a-f0-9]{64}"),
+    token("Shopify token", &["shpat_", "shpss_"], r"shp(?:at|ss)_[a-fA-F0-9]{32}"),
+    token("Docker Hub token", &["dckr_pat_"], r"dckr_pat_[\w-]{27,}"),
+    token("age secret key", &["AGE-SECRET-KEY-1"], r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
+    Format { kind: None, starts: &["eyJ"], pattern: r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}" },
+    Format { kind: None, starts: &["://"], pattern: r"://[\w.%+-]*:([\w.%+~!*=^-]{8,})@[\w\[]" },
+    Format {
+        kind: None,
+        starts: &["secret", "token", "password", "passwd", "api_key", "apikey", "api-key"],
+        pattern: r#"(?i)[a-z_-]+["']?[ \t]*(?:(?:[:=]|:=|=>)[ \t]*["']|=|: )([\w+/=-]{20,})(?:["'\s]|$)"#,
+    },
+];
+
+/// No secret is longer. It keeps the search linear on text that is full of false starts.
+const LONGEST: usize = 8192;
+
+/// Keys that vendors publish for documentation and emulators.
+const PUBLISHED: &[&str] =
+    &["Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1", "16C7e42F292c6912E7710c838347Ae178B4a"];
+const PLACEHOLDERS: &[&str] =
+    &["example", "xxxxxx", "000000", "your", "placeholder", "redacted", "changeme"];
+
+static STARTS: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
+    let (starts, formats): (Vec<&str>, Vec<usize>) = FORMATS
+        .iter()
+        .enumerate()
+        .flat_map(|(index, format)| format.starts.iter().map(move |start| (*start, index)))
+        .unzip();
+    let mut builder = AhoCorasick::builder();
+    builder.ascii_case_insensitive(true).match_kind(MatchKind::LeftmostLongest);
+    (builder.build(starts).expect("the starts are few and short"), formats)
+});
+
+static PATTERNS: [OnceLock<Regex>; FORMATS.len()] = [const { OnceLock::new() }; FORMATS.len()];
+
+pub fn find(text: &str) -> Vec<Secret> {
+    let (starts, formats) = &*STARTS;
+    starts
+        .find_iter(text)
+        .filter_map(|start| secret_at(text, start.start(), formats[start.pattern()]))
+        .collect()
+}
+
+fn secret_at(text: &str, at: usize, index: usize) -> Option<Secret> {
+    let format = &FORMATS[index];
+    let pattern = PATTERNS[index].get_or_init(|| {
+        RegexBuilder::new(&format!("^{}", format.pattern))
+            .unicode(false)
+            .build()
+            .expect("a valid pattern")
+    });
+    let by_context = pattern.captures_len() > 1;
+    let window = &text.as_bytes()[at..text.len().min(at + LONGEST)];
+    if !(by_context || begins_word(&text.as_bytes()[..at])) || !pattern.is_match(window) {
+        return None;
+    }
+    let found = pattern.captures(window)?.get(usize::from(by_context))?;
+    let bytes = at + found.start()..at + found.end();
+    let value = &text[bytes.clone()];
+    match format.kind {
+        Some(kind) => Some(Secret { bytes, kind: (!is_placeholder(value)).then_some(kind) }),
+        None => looks_random(value).then_some(Secret { bytes, kind: None }),
+    }
+}
+
+/// A word also begins after an escape such as `\n` or `%3D`.
+fn begins_word(before: &[u8]) -> bool {
+    matches!(before, [.., b'\\', _] | [.., b'%', _, _])
+        || !before.last().is_some_and(u8::is_ascii_alphanumeric)
+}
+
+fn is_placeholder(value: &str) -> bool {
+    let lower = value.to_ascii_lowercase();
+    PLACEHOLDERS.iter().any(|word| lower.contains(word))
+        || PUBLISHED.iter().any(|key| value.contains(key))
+        || value.bytes().unique().count() < 8
+}
+
+/// Names such as `DATABASE_PASSWORD_V2` seldom switch between letters and digits; keys do.
+fn looks_random(value: &str) -> bool {
+    let switches =
+        value.bytes().tuple_windows().filter(|(a, b)| a.is_ascii_digit() != b.is_ascii_digit());
+    switches.count() >= 4 && !is_placeholder(value)
+}
