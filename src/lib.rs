@@ -1,5 +1,6 @@
 //! A pull-request reviewer that verifies its findings and accounts for every file.
 
+pub mod github;
 pub mod report;
 pub mod secrets;
 pub mod trace;
