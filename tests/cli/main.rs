@@ -1,0 +1,6 @@
+//! Tests that drive the binary, on real git repositories and against stand-ins for its services.
+
+#![allow(clippy::unwrap_used)]
+
+mod stand_in;
+pub mod support;

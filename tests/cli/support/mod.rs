@@ -1,0 +1,35 @@
+//! What every test shares: a repository, a way to run the binary, and the stand-in services.
+
+pub mod cli;
+pub mod model;
+pub mod repo;
+
+use std::time::{Duration, Instant};
+
+pub use cli::{API_KEY, Cli, Run, Running};
+pub use model::{Meter, ModelServer, Reply, Request, planted};
+pub use repo::Repo;
+
+/// Only a test that hangs waits this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Returns once `condition` holds.
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Asserts that `text` holds `part`, and shows both when it does not.
+#[track_caller]
+pub fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "expected to find {part:?} in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "did not expect {part:?} in:\n{text}");
+}
