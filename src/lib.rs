@@ -3,4 +3,5 @@
 pub mod github;
 pub mod report;
 pub mod secrets;
+pub mod settings;
 pub mod trace;

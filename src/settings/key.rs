@@ -1,0 +1,108 @@
+//! What a row of the settings table says about a setting.
+
+use clap::{Arg, ArgAction};
+
+use super::KEYS;
+
+#[derive(Debug)]
+pub struct Key {
+    /// As a config file spells it.
+    pub name: &'static str,
+    pub help: &'static str,
+    pub kind: Kind,
+    pub access: Access,
+}
+
+/// How a value is written. The text is its name in `--help`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Kind {
+    Text(&'static str),
+    Number(&'static str),
+    List(&'static str),
+    Switch,
+    /// Only a config file can hold it.
+    Table,
+}
+
+/// Who may set it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Access {
+    /// Anyone, a repository included.
+    Tuning,
+    /// Anyone, and no source can take back what another listed.
+    Additive,
+    /// Anyone may lower it. Of a repository's copies, only the base's may raise it.
+    Limit,
+    /// It names a program, an endpoint, a price or a file to write, so never a repository.
+    Trusted,
+    /// It concerns one run, so only a flag or a variable.
+    Run,
+}
+
+impl Key {
+    /// Finds a key however its name is cased or hyphenated.
+    pub fn named(name: &str) -> Option<&'static Key> {
+        let name = name.to_lowercase().replace('-', "_");
+        KEYS.iter().find(|key| key.name == name)
+    }
+
+    /// The flag without its dashes, which is also the Action's input.
+    pub fn flag(&self) -> String {
+        self.name.replace('_', "-")
+    }
+
+    pub fn variable(&self) -> String {
+        format!("AGENT_REVIEW_{}", self.name.to_uppercase())
+    }
+
+    pub(super) fn arg(&self) -> Option<Arg> {
+        let arg = Arg::new(self.name).long(self.flag()).help(self.help).help_heading("Settings");
+        let arg = match self.kind {
+            Kind::Text(value) => arg.value_name(value),
+            Kind::Number(value) => arg.value_name(value).allow_negative_numbers(true),
+            Kind::List(value) => arg.value_name(value).action(ArgAction::Append),
+            Kind::Switch => arg.num_args(0).default_missing_value("true").action(ArgAction::Set),
+            Kind::Table => return None,
+        };
+        Some(arg.short((self.name == "verbose").then_some('v')).global(true))
+    }
+
+    /// Reads the text of a flag or variable as the value that a config file would hold.
+    pub(super) fn value_of(&self, text: &str) -> toml::Value {
+        let text = text.trim();
+        let typed = match self.kind {
+            Kind::Number(_) => {
+                text.parse::<i64>().map(Into::into).or(text.parse::<f64>().map(Into::into)).ok()
+            }
+            Kind::Switch => match text.to_lowercase().as_str() {
+                "true" | "yes" | "on" | "1" => Some(true.into()),
+                "false" | "no" | "off" | "0" => Some(false.into()),
+                _ => None,
+            },
+            Kind::List(_) => Some(list_items(text).into()),
+            Kind::Text(_) | Kind::Table => None,
+        };
+        typed.unwrap_or_else(|| text.into())
+    }
+}
+
+/// Splits at line breaks and commas, but not at the commas of a glob's `{a,b}`.
+fn list_items(text: &str) -> Vec<&str> {
+    let mut depth = 0_u32;
+    let separates = move |character| {
+        match character {
+            '{' => depth += 1,
+            '}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        character == '\n' || (character == ',' && depth == 0)
+    };
+    text.split(separates).map(str::trim).filter(|item| !item.is_empty()).collect()
+}
+
+/// The candidate that `name` most resembles.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = name.to_lowercase();
+    let likeness = |candidate: &&str| strsim::jaro_winkler(&name, &candidate.to_lowercase());
+    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}

@@ -1,0 +1,196 @@
+//! Reads flags, variables and config files into entries that remember where they came from.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::ArgMatches;
+use toml::{Spanned, Value};
+
+use super::key::{Access, Key, Kind, nearest};
+use super::{KEYS, Settings};
+
+const MAX_CONFIG_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Origin {
+    Flag(String),
+    Variable(String),
+    File { name: String, line: usize },
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Flag(flag) => write!(out, "--{flag}"),
+            Self::Variable(name) => write!(out, "{name}"),
+            Self::File { name, line } => write!(out, "{name}:{line}"),
+        }
+    }
+}
+
+/// One setting as one source gives it, known to be valid.
+#[derive(Debug, Clone)]
+pub(super) struct Entry {
+    pub key: &'static Key,
+    pub value: Value,
+    pub origin: Origin,
+}
+
+impl Entry {
+    fn checked(key: &'static Key, value: Value, origin: Origin) -> Result<Self> {
+        let value = match (key.kind, value) {
+            (Kind::List(_), Value::String(one)) => vec![one].into(),
+            (_, value) => value,
+        };
+        let accepts = |value: &Value| Settings::default().set(key, value.clone());
+        let Err(error) = accepts(&value) else { return Ok(Self { key, value, origin }) };
+        // People write `High` for `high`.
+        match value.as_str().map(|word| Value::from(word.to_lowercase())) {
+            Some(value) if accepts(&value).is_ok() => Ok(Self { key, value, origin }),
+            _ => {
+                bail!("{origin}: bad value for `{}`: {}", key.name, explain(error.message().trim()))
+            }
+        }
+    }
+}
+
+/// Adds the nearest valid name to serde's "unknown field `a`, expected one of `b`, `c`".
+fn explain(problem: &str) -> String {
+    let mut names = problem.split('`').skip(1).step_by(2);
+    let Some(unknown) = names.next().filter(|_| problem.starts_with("unknown")) else {
+        return problem
+            .replace("a nonzero u32", "a whole number above 0")
+            .replace("f64", "a number");
+    };
+    match (Key::named(unknown), nearest(unknown, names)) {
+        (Some(_), _) if problem.starts_with("unknown field") => {
+            format!("{problem}. `{unknown}` is a top-level key: move it above the first [table]")
+        }
+        (_, Some(valid)) => format!("{problem}. Did you mean `{valid}`?"),
+        _ => problem.to_owned(),
+    }
+}
+
+pub(super) fn from_flags(matches: &ArgMatches) -> Result<Vec<Entry>> {
+    let given = KEYS.iter().filter(|key| key.kind != Kind::Table).filter_map(|key| {
+        let text = itertools::join(matches.get_many::<String>(key.name)?, "\n");
+        Some(Entry::checked(key, key.value_of(&text), Origin::Flag(key.flag())))
+    });
+    given.collect()
+}
+
+pub(super) fn from_environment() -> Result<Vec<Entry>> {
+    let given = KEYS.iter().filter(|key| key.kind != Kind::Table).filter_map(|key| {
+        let text = std::env::var(key.variable()).ok().filter(|text| !text.trim().is_empty())?;
+        Some(Entry::checked(key, key.value_of(&text), Origin::Variable(key.variable())))
+    });
+    given.collect()
+}
+
+/// Whose word a config file is.
+#[derive(Clone, Copy)]
+pub(super) enum Author<'a> {
+    /// The user's. Programs that it names run in `folder`.
+    User {
+        folder: &'a Path,
+    },
+    Repository,
+}
+
+pub(super) fn from_file(name: &str, text: &str, author: Author<'_>) -> Result<Vec<Entry>> {
+    ensure!(
+        text.len() <= MAX_CONFIG_BYTES,
+        "{name} is larger than 1 MiB, the limit for a config file"
+    );
+    let origin_at = |offset: usize| {
+        let line = 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        Origin::File { name: name.to_owned(), line }
+    };
+    let table: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
+        let origin = origin_at(error.span().map_or(0, |span| span.start));
+        anyhow!("{origin}: this is not valid TOML: {}", error.message().trim())
+    })?;
+
+    let mut entries: Vec<Entry> = Vec::new();
+    for (written, mut value) in table {
+        let origin = origin_at(written.span().start);
+        let key = key_for_file(written.get_ref(), author)
+            .map_err(|error| anyhow!("{origin}: {error}"))?;
+        if let Some(twin) = entries.iter().find(|entry| entry.key.name == key.name) {
+            bail!("{origin}: `{}` is also set at {}. Remove one of them", key.name, twin.origin);
+        }
+        if let (Kind::Table, Author::User { folder }) = (key.kind, author) {
+            root_commands_at(folder, &mut value);
+        }
+        entries.push(Entry::checked(key, value, origin)?);
+    }
+    Ok(entries)
+}
+
+fn key_for_file(written: &str, author: Author<'_>) -> Result<&'static Key> {
+    const PRIVATE: &str =
+        "Use a flag, the environment, your user config or a file given with --config";
+    let Some(key) = Key::named(written) else {
+        let lowercase = written.to_lowercase();
+        let last_word = lowercase.rsplit(['_', '-']).next().unwrap_or_default();
+        if ["key", "token", "url", "endpoint"].contains(&last_word) {
+            bail!(
+                "unknown key `{written}`. A config file never names an endpoint or credential: \
+                 use the environment, such as ANTHROPIC_BASE_URL and ANTHROPIC_API_KEY"
+            );
+        }
+        let synonym =
+            (lowercase.contains("ignore") || lowercase.starts_with("skip")).then_some("exclude");
+        let valid = KEYS.iter().filter(|key| key.access != Access::Run).map(|key| key.name);
+        let suggestion = synonym.or(nearest(written, valid)).unwrap_or_default();
+        bail!("unknown key `{written}`. Did you mean `{suggestion}`?");
+    };
+    match (key.access, author) {
+        (Access::Run, _) => {
+            bail!("`{written}` concerns one run. Use --{} or {}", key.flag(), key.variable())
+        }
+        (Access::Trusted, Author::Repository) => bail!(
+            "a repository's files cannot set `{written}`: they may tune a review, but never name \
+             a program, endpoint, price or file to write. {PRIVATE}"
+        ),
+        _ => Ok(key),
+    }
+}
+
+/// Makes each `command` run relative to the config file that names it.
+fn root_commands_at(folder: &Path, value: &mut Value) {
+    match value {
+        Value::Table(table) if table.get("command").is_some_and(Value::is_str) => {
+            let cwd = folder.join(table.get("cwd").and_then(Value::as_str).unwrap_or_default());
+            table.insert("cwd".into(), cwd.to_string_lossy().as_ref().into());
+        }
+        Value::Table(table) => {
+            table.iter_mut().for_each(|(_, inner)| root_commands_at(folder, inner))
+        }
+        Value::Array(items) => items.iter_mut().for_each(|inner| root_commands_at(folder, inner)),
+        _ => {}
+    }
+}
+
+pub(super) fn from_disk(path: &Path) -> Result<Vec<Entry>> {
+    let unreadable = || format!("cannot read the config file {}", path.display());
+    let bytes = std::fs::read(path).with_context(unreadable)?;
+    let absolute = std::path::absolute(path).with_context(unreadable)?;
+    let folder = absolute.parent().unwrap_or(&absolute);
+    from_file(
+        &path.to_string_lossy(),
+        &encoding_rs::UTF_8.decode(&bytes).0,
+        Author::User { folder },
+    )
+}
+
+/// Reads a setting that was written as `name=text`.
+pub(super) fn from_text(name: &str, text: &str) -> Result<Entry> {
+    let key = Key::named(name).with_context(|| {
+        let valid = nearest(name, KEYS.iter().map(|key| key.name)).unwrap_or_default();
+        format!("unknown setting `{name}`. Did you mean `{valid}`?")
+    })?;
+    Entry::checked(key, key.value_of(text), Origin::Flag(key.flag()))
+}

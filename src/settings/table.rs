@@ -1,0 +1,126 @@
+//! Every setting, defined once. A row becomes a field, a flag, a variable and a config key.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+
+use super::key::{Access, Key, Kind};
+use super::sources::Origin;
+use super::values::*;
+use crate::report::Severity;
+
+macro_rules! settings {
+    ($($(#[doc = $help:literal])+ $name:ident: $type:ty = $default:expr, $kind:expr, $access:expr;)+) => {
+        /// The validated settings of a run.
+        #[derive(Debug, Clone)]
+        pub struct Settings {
+            $($(#[doc = $help])+ pub $name: $type,)+
+            pub(super) origins: BTreeMap<&'static str, Vec<Origin>>,
+            pub(crate) notes: Vec<String>,
+        }
+
+        pub static KEYS: &[Key] = &[$(
+            Key { name: stringify!($name), help: concat!($($help),+).trim_ascii(), kind: $kind, access: $access },
+        )+];
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self { $($name: $default,)+ origins: BTreeMap::new(), notes: Vec::new() }
+            }
+        }
+
+        impl Settings {
+            pub(super) fn set(&mut self, key: &Key, value: toml::Value) -> Result<(), toml::de::Error> {
+                $(if key.name == stringify!($name) {
+                    self.$name = value.try_into()?;
+                    return Ok(());
+                })+
+                unreachable!("every key has a field")
+            }
+
+            /// The value in effect, or `None` for a setting that is not set.
+            pub(crate) fn get(&self, key: &Key) -> Option<toml::Value> {
+                $(if key.name == stringify!($name) {
+                    return toml::Value::try_from(&self.$name).ok();
+                })+
+                unreachable!("every key has a field")
+            }
+        }
+    };
+}
+
+const fn at_least_one(count: u32) -> NonZeroU32 {
+    NonZeroU32::new(count).expect("defaults are positive")
+}
+
+use Access::{Limit, Run, Trusted, Tuning};
+use Kind::{List, Number, Switch, Table, Text};
+
+settings! {
+    /// The form of the report: text, json, markdown, sarif, rdjsonl or html
+    format: Format = Format::Text, Text("FORMAT"), Tuning;
+    /// Write the report to this file instead of stdout
+    output: Option<PathBuf> = None, Text("FILE"), Trusted;
+    /// Print the agents and an estimated cost without calling a model
+    plan: bool = false, Switch, Run;
+    /// Review every file again, even if an earlier review still stands
+    full: bool = false, Switch, Run;
+    /// The model that looks for defects
+    model: Name = Name::from("claude-sonnet-5-6"), Text("MODEL"), Tuning;
+    /// The model that checks each finding (by default, the one that found it)
+    verify_model: Option<Name> = None, Text("MODEL"), Tuning;
+    /// The model to use when another stays overloaded
+    fallback_model: Option<Name> = None, Text("MODEL"), Tuning;
+    /// How hard the model thinks: low, medium, high, xhigh or max
+    effort: Effort = Effort::Medium, Text("EFFORT"), Tuning;
+    /// What runs the agents: api, claude-code or none (by default, the first that is available)
+    engine: Option<EngineChoice> = None, Text("ENGINE"), Trusted;
+    /// The most that one run may spend, in US dollars
+    max_cost: Dollars = Dollars(5.0), Number("USD"), Limit;
+    /// The most tokens that one run may use on models with no known price
+    max_unpriced_tokens: NonZeroU32 = at_least_one(2_000_000), Number("N"), Limit;
+    /// The most requests that one agent may make, its last turn included
+    max_turns: NonZeroU32 = at_least_one(12), Number("N"), Limit;
+    /// The most tool calls that one agent may make
+    max_tool_calls: NonZeroU32 = at_least_one(60), Number("N"), Limit;
+    /// How long the agents may take in all, such as 90s or 15m
+    timeout: Timeout = Timeout::minutes(15), Text("DURATION"), Limit;
+    /// The most agents that work at once
+    concurrency: NonZeroU32 = at_least_one(16), Number("N"), Limit;
+    /// The most files that one agent gets (by default, as many as suit their size)
+    files_per_agent: Option<NonZeroUsize> = None, Number("N"), Tuning;
+    /// The most tokens of diff that one agent gets; a larger file is split
+    task_tokens: NonZeroU32 = at_least_one(24_000), Number("N"), Tuning;
+    /// The most tokens of enclosing code, callers and callees that one agent is handed
+    briefing_tokens: u32 = 4_000, Number("N"), Tuning;
+    /// Every agent is handed the whole diff while it has at most this many tokens
+    shared_diff_tokens: u32 = 12_000, Number("N"), Tuning;
+    /// Exit with 1 if a finding is at least this severe: low, medium, high or critical
+    fail_on: Option<Severity> = None, Text("SEVERITY"), Tuning;
+    /// The language in which findings are written
+    language: Name = Name::from("English"), Text("LANGUAGE"), Tuning;
+    /// Review only files that match one of these globs
+    include: Globs = Globs::default(), List("GLOB"), Tuning;
+    /// Skip files that match one of these globs
+    exclude: Globs = Globs::default(), List("GLOB"), Access::Additive;
+    /// More paths that never reach a model
+    protected_paths: Globs = Globs::default(), List("GLOB"), Access::Additive;
+    /// Tools of MCP servers that agents may call, each by its full name
+    allowed_tools: Vec<Name> = Vec::new(), List("TOOL"), Trusted;
+    /// Tools that agents may not call
+    disallowed_tools: Vec<Name> = Vec::new(), List("TOOL"), Access::Additive;
+    /// A further config file, which may also name hooks, MCP servers and prices
+    config: Option<PathBuf> = None, Text("FILE"), Run;
+    /// Write the trace to this file instead of the cache folder
+    trace: Option<PathBuf> = None, Text("FILE"), Trusted;
+    /// Log each request and tool call to stderr
+    verbose: bool = false, Switch, Run;
+    /// Extra reviewers that run beside the default one
+    reviewers: Vec<ExtraReviewer> = Vec::new(), Table, Tuning;
+    /// Commands that run before and after tool calls
+    hooks: Hooks = Hooks::default(), Table, Trusted;
+    /// MCP servers that add tools
+    mcp_servers: BTreeMap<String, McpServer> = BTreeMap::new(), Table, Trusted;
+    /// Prices and sizes that add to or replace the built-in ones
+    models: BTreeMap<String, ModelFacts> = BTreeMap::new(), Table, Trusted;
+}
