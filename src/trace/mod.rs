@@ -1,7 +1,13 @@
 //! The event log of a run. Progress, the trace file and the web page are its readers.
 
 mod event;
+mod file;
+mod history;
 mod log;
+mod summary;
 
 pub use event::{AgentId, Decision, Event, EventKind};
+pub use file::{Header, Recording, Trace, record};
+pub use history::History;
 pub use log::EventLog;
+pub use summary::{AgentSummary, Denial, Summary, ToolSummary, describe_call};

@@ -1,0 +1,129 @@
+//! The trace file: a header line, then one event a line.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::{Event, EventLog, History};
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub version: u32,
+    /// The release that wrote the trace.
+    pub agent_review: String,
+    pub started: jiff::Timestamp,
+}
+
+/// Writes every later event to `path`, or else to the user's cache folder.
+///
+/// Only a `path` that cannot be created is an error: a review is worth more than its trace.
+pub fn record(events: &EventLog, path: Option<&Path>) -> anyhow::Result<Recording> {
+    let file = match path {
+        Some(path) => {
+            let file = create(path)
+                .with_context(|| format!("cannot write the trace to {}", path.display()))?;
+            Some((file, path.to_owned()))
+        }
+        None => History::of("traces", "jsonl").and_then(|traces| traces.create()).ok(),
+    };
+    let (file, written_to) = file.unzip();
+    let writer = Arc::new(Mutex::new(Writer { file, error: None }));
+    let agent_review = env!("CARGO_PKG_VERSION").to_owned();
+    writer.lock().line(&Header { version: VERSION, agent_review, started: jiff::Timestamp::now() });
+    let subscribed = writer.clone();
+    events.subscribe(move |event| subscribed.lock().line(event));
+    Ok(Recording { path: written_to, writer, complain_to: path.map(|_| events.clone()) })
+}
+
+fn create(path: &Path) -> std::io::Result<File> {
+    path.parent().map(std::fs::create_dir_all).transpose()?;
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create(true).truncate(true).open(path)
+}
+
+/// A trace being written. Dropping it ends the trace.
+pub struct Recording {
+    /// `None` when the cache folder cannot be written.
+    pub path: Option<PathBuf>,
+    writer: Arc<Mutex<Writer>>,
+    /// Present when the user asked for this trace, and so should hear if it is cut short.
+    complain_to: Option<EventLog>,
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        let Writer { error, .. } = std::mem::take(&mut *self.writer.lock());
+        if let (Some(events), Some(error)) = (&self.complain_to, error) {
+            events.note(format!("the trace file is cut short: {error}"));
+        }
+    }
+}
+
+#[derive(Default)]
+struct Writer {
+    file: Option<File>,
+    error: Option<std::io::Error>,
+}
+
+impl Writer {
+    /// Unbuffered, so that a run that is killed leaves all that it did.
+    fn line(&mut self, value: &impl Serialize) {
+        let Some(file) = &mut self.file else { return };
+        let line = serde_json::to_string(value).expect("events have only string keys") + "\n";
+        if let Err(error) = file.write_all(line.as_bytes()) {
+            *self = Self { file: None, error: Some(error) };
+        }
+    }
+}
+
+/// A trace, read back.
+pub struct Trace {
+    pub header: Header,
+    pub events: Vec<Event>,
+    /// Lines that are cut short, or of a kind that this release does not know.
+    pub unread_lines: usize,
+}
+
+impl Trace {
+    /// Where the newest trace in the user's cache folder is.
+    pub fn last() -> anyhow::Result<PathBuf> {
+        let newest = History::of("traces", "jsonl")?.newest_first().into_iter().next();
+        newest.context("there is no trace yet; run `agent-review review` first, or name a file that --trace wrote")
+    }
+
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let cannot_read = || format!("cannot read the trace {}", path.display());
+        let lines = BufReader::new(File::open(path).with_context(cannot_read)?).split(b'\n');
+        let mut lines =
+            lines.filter(|line| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
+        let first = lines.next().transpose().with_context(cannot_read)?.unwrap_or_default();
+        let first = encoding_rs::UTF_8.decode_with_bom_removal(&first).0;
+        let Ok(header) = serde_json::from_str::<Header>(&first) else {
+            bail!("{} is not a trace; name a file that --trace wrote", path.display());
+        };
+        if header.version != VERSION {
+            bail!(
+                "{} has version {}, which needs a newer agent-review",
+                path.display(),
+                header.version
+            );
+        }
+        let mut trace = Self { header, events: Vec::new(), unread_lines: 0 };
+        for line in lines {
+            match serde_json::from_slice(&line.with_context(cannot_read)?) {
+                Ok(event) => trace.events.push(event),
+                Err(_) => trace.unread_lines += 1,
+            }
+        }
+        Ok(trace)
+    }
+}
