@@ -1,6 +1,7 @@
 //! A pull-request reviewer that verifies its findings and accounts for every file.
 
 pub mod github;
+pub mod render;
 pub mod report;
 pub mod secrets;
 pub mod settings;

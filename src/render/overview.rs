@@ -1,0 +1,220 @@
+//! What every format says about a run, worded once. The results are raw text, still to be escaped.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use crate::report::{
+    Anchor, FileStatus, Finding, Place, PlanSummary, Report, State, Status, Usage, dollars,
+};
+
+/// How many paths, agents or reasons a list for people names. The JSON report has them all.
+pub(super) const LISTED: usize = 20;
+
+/// The verdict in one sentence. Only a complete review of at least one file says "No findings".
+pub fn headline(report: &Report) -> String {
+    let findings = (!report.findings.is_empty()).then(|| findings_by_severity(&report.findings));
+    let looked_at = report.count(FileStatus::Reviewed) + report.count(FileStatus::Unchanged);
+    match report.status {
+        Status::Incomplete => {
+            let gap = match report.count(FileStatus::Failed) {
+                0 => "part of the work did not finish".to_owned(),
+                failed => {
+                    format!("{failed} of {} not reviewed", counted(failed + looked_at, "file"))
+                }
+            };
+            let so_far = findings.map(|found| format!(" {found} so far.")).unwrap_or_default();
+            format!("Review incomplete: {gap}.{so_far}")
+        }
+        Status::ChecksOnly => {
+            let what = if report.subject.audit { "these files" } else { "this change" };
+            let found =
+                findings.map(|found| format!(" The checks made {found}.")).unwrap_or_default();
+            format!("Checks only: no model reviewed {what}.{found}")
+        }
+        Status::Complete => match findings {
+            Some(found) => format!("{found}."),
+            None if report.files.is_empty() => {
+                "Nothing to review: no files were selected.".to_owned()
+            }
+            None if looked_at == 0 => "Nothing was reviewed: every file was skipped.".to_owned(),
+            None => format!("No findings in {}.", counted(looked_at, "reviewed file")),
+        },
+    }
+}
+
+fn findings_by_severity(findings: &[Finding]) -> String {
+    let severities = findings.iter().map(|finding| finding.severity).sorted().rev();
+    let mut counts =
+        severities.dedup_with_count().map(|(count, severity)| format!("{count} {severity}"));
+    format!("{} ({})", counted(findings.len(), "finding"), counts.join(", "))
+}
+
+/// What happened to the files, as in `12 files: 9 reviewed, 3 skipped`.
+pub fn coverage(report: &Report) -> String {
+    let statuses =
+        [FileStatus::Reviewed, FileStatus::Unchanged, FileStatus::Skipped, FileStatus::Failed];
+    let parts = nonzero(statuses.map(|status| (report.count(status), status.to_string())));
+    let files = counted(report.files.len(), "file");
+    if parts.is_empty() { files } else { format!("{files}: {parts}") }
+}
+
+/// What became of findings that are not open, if there are any.
+pub(super) fn closed(report: &Report) -> Option<String> {
+    let count = |state| report.closed.iter().filter(|finding| finding.state == state).count();
+    let names = [
+        (State::Fixed, "fixed"),
+        (State::Declined, "declined"),
+        (State::Rejected, "rejected by the verifier"),
+    ];
+    Some(nonzero(names.map(|(state, name)| (count(state), name.to_owned()))))
+        .filter(|all| !all.is_empty())
+}
+
+fn nonzero(counts: impl IntoIterator<Item = (usize, String)>) -> String {
+    let present = counts.into_iter().filter(|(count, _)| *count > 0);
+    present.map(|(count, name)| format!("{count} {name}")).join(", ")
+}
+
+/// Files that were left out for the same reason.
+#[derive(Debug, serde::Serialize)]
+pub struct FileGroup<'a> {
+    pub reason: &'a str,
+    pub paths: Vec<&'a str>,
+}
+
+/// The files that ended as `status`, by reason, the largest group first.
+pub fn file_groups(report: &Report, status: FileStatus) -> Vec<FileGroup<'_>> {
+    let mut by_reason = BTreeMap::<&str, Vec<&str>>::new();
+    for file in report.files.iter().filter(|file| file.status == status) {
+        let reason = file.reason.as_deref().unwrap_or("no reason given");
+        by_reason.entry(reason).or_default().push(&file.path);
+    }
+    let groups = by_reason.into_iter().map(|(reason, paths)| FileGroup { reason, paths });
+    groups.sorted_by_key(|group| std::cmp::Reverse(group.paths.len())).collect()
+}
+
+/// The first `limit` of `items`, each through `show`, then how many more there are.
+pub(super) fn first<T>(items: &[T], limit: usize, show: impl Fn(&T) -> String) -> Vec<String> {
+    let rest = (items.len() > limit).then(|| format!("and {} more", items.len() - limit));
+    items.iter().take(limit).map(show).chain(rest).collect()
+}
+
+/// `path:12` or `path:12-15`.
+pub fn location(place: &Place) -> String {
+    match place.end_line > place.line {
+        true => format!("{}:{}-{}", place.path, place.line, place.end_line),
+        false => format!("{}:{}", place.path, place.line),
+    }
+}
+
+/// What a reader must know before trusting the finding or its line.
+pub(super) fn caveats(finding: &Finding) -> Vec<&'static str> {
+    let unverified =
+        (!finding.verified).then_some("Unverified: no verifier confirmed this finding.");
+    let anchor = match finding.place.anchor {
+        Anchor::Exact => None,
+        Anchor::Removed => Some("The change removed this code; the line is next to the gap."),
+        Anchor::DeletedFile => Some("The change deleted this file; the line is the old file's."),
+        Anchor::Unfound => Some("The quoted code was not found, so the place may be wrong."),
+    };
+    unverified.into_iter().chain(anchor).collect()
+}
+
+/// The title, the body and any caveats, for formats that have one message.
+pub(super) fn message(finding: &Finding) -> String {
+    let parts = [finding.title.as_str(), &finding.body].into_iter().chain(caveats(finding));
+    parts.filter(|part| !part.is_empty()).join("\n\n")
+}
+
+/// The headline and its causes, unless the review is complete.
+pub(super) fn warning(report: &Report) -> Option<String> {
+    let causes = first(&report.failures, LISTED, |failure| failure.message.clone());
+    let mut lines =
+        [headline(report)].into_iter().chain(causes).chain(report.notes.iter().cloned());
+    (report.status != Status::Complete).then(|| lines.join("\n"))
+}
+
+pub(super) fn cost(report: &Report) -> String {
+    let requests = counted(report.usage.requests as usize, "request");
+    format!("{} for {requests} in {}", dollars(report.usage.cost_usd), duration(report.duration_ms))
+}
+
+/// A header, then a row for each stage and model. Columns 2 and up are numbers.
+pub(super) fn cost_rows(report: &Report) -> Vec<Vec<String>> {
+    let header =
+        ["stage", "model", "requests", "input", "cache read", "cache write", "output", "cost"];
+    let row = |stage: String, model: &str, usage: &Usage| {
+        let counts = [
+            usage.input_tokens,
+            usage.cache_read_tokens,
+            usage.cache_write_tokens,
+            usage.output_tokens,
+        ];
+        let mut row = vec![stage, model.to_owned(), usage.requests.to_string()];
+        row.extend(counts.map(tokens));
+        row.push(dollars(usage.cost_usd));
+        row
+    };
+    let stages =
+        report.stages.iter().map(|stage| row(stage.stage.to_string(), &stage.model, &stage.usage));
+    [header.map(String::from).to_vec()].into_iter().chain(stages).collect()
+}
+
+pub(super) fn plan(plan: &PlanSummary) -> String {
+    let agents = counted(plan.agents.len(), "agent");
+    let size = format!("{agents}, about {} tokens", tokens(plan.estimate.tokens));
+    let budget = dollars(Some(plan.max_cost_usd));
+    match plan.estimate.cost_usd {
+        None => format!("{size}, at an unknown price"),
+        Some(cost) if cost > plan.max_cost_usd => format!(
+            "{size}, estimated at {}: over the {budget} budget, so raise --max-cost to review every file",
+            dollars(Some(cost))
+        ),
+        cost => format!("{size}, estimated at {} of the {budget} budget", dollars(cost)),
+    }
+}
+
+/// A header, then a row for each of the first agents. Columns 2 to 4 are numbers.
+pub(super) fn plan_rows(plan: &PlanSummary, show_path: fn(&str) -> String) -> Vec<Vec<String>> {
+    let header = ["agent", "model", "lines", "tokens", "cost", "files"].map(String::from).to_vec();
+    let agents = plan.agents.iter().zip(1..=LISTED).map(|(agent, number)| {
+        vec![
+            agent.reviewer.as_ref().map_or(number.to_string(), |name| format!("{number} ({name})")),
+            agent.model.clone(),
+            agent.changed_lines.to_string(),
+            tokens(agent.estimate.tokens),
+            dollars(agent.estimate.cost_usd),
+            first(&agent.files, 3, |path| show_path(path)).join(", "),
+        ]
+    });
+    let rest = (plan.agents.len() > LISTED).then(|| {
+        let mut row = vec![String::new(); header.len() - 1];
+        row.push(format!("and {}", counted(plan.agents.len() - LISTED, "more agent")));
+        row
+    });
+    [header].into_iter().chain(agents).chain(rest).collect()
+}
+
+/// `1 file`, `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `950`, `12.3k`, `1.20M`.
+pub fn tokens(count: u64) -> String {
+    match count {
+        ..1_000 => count.to_string(),
+        1_000..999_950 => format!("{:.1}k", count as f64 / 1e3),
+        _ => format!("{:.2}M", count as f64 / 1e6),
+    }
+}
+
+/// `85ms`, `12.3s`, `2m 05s`.
+pub fn duration(milliseconds: u64) -> String {
+    match milliseconds {
+        ..1_000 => format!("{milliseconds}ms"),
+        1_000..60_000 => format!("{:.1}s", milliseconds as f64 / 1e3),
+        _ => format!("{}m {:02}s", milliseconds / 60_000, milliseconds / 1_000 % 60),
+    }
+}
