@@ -2,6 +2,7 @@
 
 pub mod github;
 pub mod render;
+pub mod model;
 pub mod report;
 pub mod secrets;
 pub mod settings;

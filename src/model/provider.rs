@@ -12,7 +12,11 @@ use crate::settings::Effort;
 #[async_trait]
 pub trait Provider: Send + Sync {
     /// Sends `request` once. Dropping the future abandons the attempt.
-    async fn attempt(&self, request: &Request<'_>, progress: &mut dyn Progress) -> Result<Reply, AttemptError>;
+    async fn attempt(
+        &self,
+        request: &Request<'_>,
+        progress: &mut dyn Progress,
+    ) -> Result<Reply, AttemptError>;
 
     /// Whether a request with `max_tokens: 0` writes its prompt to the cache.
     fn can_warm(&self) -> bool {
@@ -39,7 +43,10 @@ pub struct Request<'a> {
 
 #[derive(Debug, Clone)]
 pub enum Turn {
-    User { results: Vec<ToolResult>, parts: Vec<Part> },
+    User {
+        results: Vec<ToolResult>,
+        parts: Vec<Part>,
+    },
     /// Exactly what [`Reply::turn`] held.
     Assistant(Value),
 }
@@ -90,6 +97,7 @@ pub struct Reply {
     /// The assistant turn in the provider's own form, to be sent back untouched.
     pub turn: Value,
     pub text: String,
+    /// Empty unless the turn is [`Stop::Finished`]: the calls of any other turn are dropped, from `turn` too.
     pub calls: Vec<ToolCall>,
     pub stop: Stop,
 }
@@ -119,6 +127,17 @@ pub struct Tokens {
     pub cache_read: u64,
     pub cache_write_5m: u64,
     pub cache_write_1h: u64,
+}
+
+impl Tokens {
+    pub fn prompt(&self) -> u64 {
+        self.input + self.cache_read + self.cache_write_5m + self.cache_write_1h
+    }
+
+    /// About how many tokens so many bytes of code make, erring high.
+    pub fn in_bytes(bytes: usize) -> u64 {
+        bytes.div_ceil(3) as u64
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -1,0 +1,115 @@
+//! The models in `models.toml`, and the arithmetic of their prices.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::Tokens;
+use crate::settings::Effort;
+
+pub static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+    toml::from_str(include_str!("models.toml")).expect("the tests read this file")
+});
+
+#[derive(Deserialize)]
+pub struct Catalog {
+    aliases: HashMap<String, String>,
+    models: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    ids: Vec<String>,
+    pub context_window: u32,
+    pub max_output: u32,
+    pub efforts: Option<Vec<Effort>>,
+    pub prices: Prices,
+    pub long: Option<LongPrompt>,
+    #[serde(default)]
+    pub quirks: Quirks,
+}
+
+/// Dollars for a million tokens. A cache price that is left out is the input price.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prices {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+    pub cache_write_1h: Option<f64>,
+}
+
+/// The prices of a whole request whose prompt has more than `above` tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+pub struct LongPrompt {
+    pub above: u64,
+    pub prices: Prices,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Quirks {
+    /// It does not think unless the request says so.
+    pub thinks_on_request: bool,
+    /// What Bedrock appends to the id.
+    pub bedrock_suffix: String,
+    /// Bedrock refuses the current API version for it.
+    pub bedrock_version: Option<String>,
+}
+
+impl Catalog {
+    pub fn unalias<'a>(&'a self, id: &'a str) -> &'a str {
+        self.aliases.get(&id.to_lowercase()).map_or(id, String::as_str)
+    }
+
+    pub fn entry(&self, id: &str) -> Option<&Entry> {
+        let plain = plain_id(id);
+        self.models
+            .iter()
+            .find(|entry| entry.ids.iter().any(|known| known.eq_ignore_ascii_case(plain)))
+    }
+}
+
+/// An id without its host's prefix, its date and its revision.
+pub fn plain_id(id: &str) -> &str {
+    let id = id.rsplit('/').next().unwrap_or(id);
+    let id = id.rsplit("anthropic.").next().unwrap_or(id);
+    let id = id.split('@').next().unwrap_or(id);
+    let id = id.trim_end_matches("-v1:0").trim_end_matches("-v1");
+    let undated = ["-00000000", "-0000-00-00"].into_iter().find_map(|shape| {
+        let (head, date) = id.split_at_checked(id.len().checked_sub(shape.len())?)?;
+        (date.replace(|c: char| c.is_ascii_digit(), "0") == shape).then_some(head)
+    });
+    undated.unwrap_or(id)
+}
+
+impl Prices {
+    pub fn cost(&self, tokens: &Tokens) -> f64 {
+        let cache_write = self.cache_write.unwrap_or(self.input);
+        let lines = [
+            (tokens.input, self.input),
+            (tokens.output, self.output),
+            (tokens.cache_read, self.cache_read.unwrap_or(self.input)),
+            (tokens.cache_write_5m, cache_write),
+            (tokens.cache_write_1h, self.cache_write_1h.unwrap_or(cache_write)),
+        ];
+        lines.into_iter().map(|(count, price)| count as f64 * price).sum::<f64>() / 1e6
+    }
+
+    /// With one factor for the prompt's prices and one for the reply's.
+    pub fn scaled(self, prompt: f64, output: f64) -> Self {
+        let [cache_read, cache_write, cache_write_1h] =
+            [self.cache_read, self.cache_write, self.cache_write_1h]
+                .map(|price| Some(price? * prompt));
+        Self {
+            input: self.input * prompt,
+            output: self.output * output,
+            cache_read,
+            cache_write,
+            cache_write_1h,
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Claude's Messages API, on Anthropic's own service and on the three clouds.
+
+mod client;
+mod reply;
+mod request;
+
+use anthropic::error::RequestError;
+use anthropic::types::messages::{MessageCreateParams, MessageParam};
+use anthropic::{CallError, StreamError};
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::{AttemptError, Model, Progress, Provider, Reply, Request, Tokens, errors};
+use crate::report::FailureKind;
+
+pub struct Claude {
+    model: Model,
+    client: anthropic::Client,
+}
+
+#[async_trait]
+impl Provider for Claude {
+    async fn attempt(
+        &self,
+        request: &Request<'_>,
+        progress: &mut dyn Progress,
+    ) -> Result<Reply, AttemptError> {
+        let body = request::body(&self.model, request);
+        // The body replaces these, so that earlier turns go back exactly as they came.
+        let params = MessageCreateParams::new(self.model.id.as_str(), [MessageParam::user("")], 1);
+        let message = if request.max_tokens == 0 {
+            let call = self.client.messages().create(params).json_body(&body);
+            json!(call.await.map_err(|error| self.call_failed(error))?)
+        } else {
+            self.stream(params, &body, progress).await?
+        };
+        progress.tokens(reply::tokens(&message["usage"]));
+        Ok(reply::read(message))
+    }
+
+    fn can_warm(&self) -> bool {
+        true
+    }
+}
+
+impl Claude {
+    pub fn connect(model: &Model) -> anyhow::Result<Self> {
+        Ok(Self { client: client::for_model(model)?, model: model.clone() })
+    }
+
+    async fn stream(
+        &self,
+        params: MessageCreateParams,
+        body: &Value,
+        progress: &mut dyn Progress,
+    ) -> Result<Value, AttemptError> {
+        let call = self.client.messages().create_stream(params).json_body(body).accumulate();
+        let mut stream = call.await.map_err(|error| self.call_failed(error))?;
+        let (mut reported, mut output_bytes) = (Tokens::default(), 0);
+        while let Some(event) =
+            stream.try_next().await.map_err(|error| self.stream_failed(error, reported))?
+        {
+            if let Some(text) = event.text_delta() {
+                progress.text(text);
+            }
+            let event = json!(event);
+            if event["type"] == "content_block_delta" {
+                let pieces = ["text", "thinking", "partial_json"]
+                    .map(|field| event["delta"][field].as_str());
+                output_bytes += pieces.into_iter().flatten().map(str::len).sum::<usize>();
+                // The true count comes last, and never if the stream breaks.
+                progress.tokens(Tokens {
+                    output: reported.output.max(Tokens::in_bytes(output_bytes)),
+                    ..reported
+                });
+            } else if let (Some("message_start" | "message_delta"), Some(message)) =
+                (event["type"].as_str(), stream.message_so_far())
+            {
+                reported = reply::tokens(&json!(message.usage));
+                progress.tokens(reported);
+            }
+        }
+        Ok(json!(
+            stream.final_message().await.map_err(|error| self.stream_failed(error, reported))?
+        ))
+    }
+
+    fn call_failed(&self, error: CallError) -> AttemptError {
+        let model = &self.model;
+        match &error {
+            CallError::Api(answer) if answer.status().is_success() => {
+                errors::refused_late(model, answer.raw_body())
+            }
+            CallError::Api(answer) => errors::refused(
+                model,
+                answer.status().as_u16(),
+                answer.headers(),
+                answer.raw_body(),
+            ),
+            CallError::Connection(cause) if cause.is_connect() => {
+                errors::unreachable(model, &error)
+            }
+            CallError::Request(
+                RequestError::Credentials(_)
+                | RequestError::MissingCredentials { .. }
+                | RequestError::MissingSetting { .. },
+            ) => errors::not_signed_in(model, &error, error.is_retryable()),
+            CallError::Request(_) => errors::unbilled(
+                FailureKind::BadRequest,
+                format!("cannot make a request for {}: {error}", model.name),
+            ),
+            _ => errors::broken(model, &error),
+        }
+    }
+
+    fn stream_failed(&self, error: StreamError, reported: Tokens) -> AttemptError {
+        match &error {
+            StreamError::Event(event) => AttemptError {
+                maybe_billed: reported != Tokens::default(),
+                ..errors::refused_late(&self.model, event.raw_body())
+            },
+            _ => errors::broken(&self.model, &error),
+        }
+    }
+}

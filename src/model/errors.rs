@@ -1,0 +1,211 @@
+//! Sorts what went wrong with an attempt into what may be retried, and words it with the next step.
+
+use std::error::Error;
+use std::time::Duration;
+
+use http::HeaderMap;
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::{AttemptError, Model};
+use crate::report::{Failure, FailureKind};
+
+const MAX_QUOTED_CHARS: usize = 300;
+
+// The statuses of these overlap with errors that pass, or that concern one request only.
+const NO_FUNDS: &[&str] = &[
+    "spend_limit_reached",
+    "credit balance is too low",
+    "you have reached your specified",
+    "insufficient_quota",
+    "billing_hard_limit_reached",
+];
+const BAD_KEY: &[&str] = &["api key not valid", "pass a valid api key", "api key expired"];
+const BAD_MODEL: &[&str] = &[
+    "data retention",
+    "model identifier is invalid",
+    "on-demand throughput",
+    "model_not_found",
+    "is not a valid model id",
+    "does not support tools",
+    "--enable-auto-tool-choice",
+    "--jinja",
+];
+const OVERFLOW: &[&str] = &[
+    "prompt is too long",
+    "input is too long",
+    "exceed context limit",
+    "context_length_exceeded",
+    "maximum context length",
+    "exceeds the context window",
+    "exceeds the available context size",
+    "exceeds the maximum number of tokens allowed",
+    "request too large for",
+];
+
+/// The service answered with an error status.
+pub fn refused(model: &Model, status: u16, headers: &HeaderMap, body: &str) -> AttemptError {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let (kind, what, next) =
+        diagnose(model, status, header("x-should-retry"), &body.to_lowercase());
+    let id = ["request-id", "x-request-id", "x-amzn-requestid"].into_iter().find_map(header);
+    let id = id.map(|id| format!(", request {}", one_line(id))).unwrap_or_default();
+    let message = format!(
+        "{} {what} (HTTP {status}{id}: {}); {next}",
+        model.service.title(),
+        explanation(body)
+    );
+    // A gateway that gives up waiting does not stop the model behind it.
+    AttemptError {
+        failure: Failure::new(kind, message),
+        retry_after: retry_after(headers),
+        maybe_billed: status == 504,
+    }
+}
+
+/// The service answered 200, and then sent an error in the stream or the body.
+pub fn refused_late(model: &Model, body: &str) -> AttemptError {
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    let name = format!("{} {}", json["error"]["type"], json["error"]["code"]).to_lowercase();
+    let statuses = [
+        ("rate_limit", 429),
+        ("throttl", 429),
+        ("authentication", 401),
+        ("billing", 402),
+        ("permission", 403),
+        ("not_found", 404),
+        ("invalid", 400),
+        ("validation", 400),
+        ("overloaded", 529),
+    ];
+    let stated = json["error"]["code"].as_u64().and_then(|code| u16::try_from(code).ok());
+    let implied =
+        statuses.into_iter().find(|(word, _)| name.contains(word)).map(|(_, status)| status);
+    refused(model, stated.or(implied).unwrap_or(500), &HeaderMap::new(), body)
+}
+
+/// The request never left.
+pub fn unreachable(model: &Model, cause: &dyn Error) -> AttemptError {
+    let (service, url) = (model.service.title(), model.service.base_url_variable());
+    unbilled(
+        FailureKind::Outage,
+        format!("cannot reach {service} ({}); check the network and {url}", chain(cause)),
+    )
+}
+
+/// The request left, and no whole answer came.
+pub fn broken(model: &Model, cause: &dyn Error) -> AttemptError {
+    let (service, url) = (model.service.title(), model.service.base_url_variable());
+    let message = format!(
+        "no whole answer came from {service} ({}); try again, or check {url}",
+        chain(cause)
+    );
+    AttemptError { maybe_billed: true, ..unbilled(FailureKind::Outage, message) }
+}
+
+/// No token or signature could be made for the request.
+pub fn not_signed_in(model: &Model, cause: &dyn Error, may_pass: bool) -> AttemptError {
+    let (service, credentials) = (model.service.title(), model.service.credentials());
+    let kind = if may_pass { FailureKind::Outage } else { FailureKind::Account };
+    unbilled(kind, format!("cannot sign in to {service} ({}); check {credentials}", chain(cause)))
+}
+
+pub fn unbilled(kind: FailureKind, message: String) -> AttemptError {
+    AttemptError { failure: Failure::new(kind, message), retry_after: None, maybe_billed: false }
+}
+
+/// The kind of failure, what the service did, and the next step.
+fn diagnose(
+    model: &Model,
+    status: u16,
+    should_retry: Option<&str>,
+    body: &str,
+) -> (FailureKind, &'static str, String) {
+    use FailureKind::{Account, BadRequest, Outage, RateLimit, TooLong};
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
+    let (credentials, url, name) =
+        (model.service.credentials(), model.service.base_url_variable(), &model.id);
+    let may_pass =
+        should_retry.map_or(matches!(status, 408 | 409 | 429 | 500..), |advice| advice == "true");
+    match status {
+        _ if status == 402 || says(NO_FUNDS) => (
+            Account,
+            "will not bill this account",
+            "add credit or raise the account's spend limit".to_owned(),
+        ),
+        _ if status == 413 || says(OVERFLOW) => (
+            TooLong,
+            "found the prompt too long",
+            format!("set `context_window` under [models.\"{}\"]", model.name),
+        ),
+        429 if may_pass => {
+            (RateLimit, "limited our rate", "lower --concurrency, or try again later".to_owned())
+        }
+        _ if may_pass && !says(BAD_MODEL) => (
+            Outage,
+            "is overloaded or failing",
+            "try again later, or set --fallback-model".to_owned(),
+        ),
+        _ if status == 401 || says(BAD_KEY) => {
+            (Account, "refused the credentials", format!("check {credentials}"))
+        }
+        403 => (
+            Account,
+            "denied access",
+            format!("check {credentials}, and that the account may use {name}"),
+        ),
+        _ if status == 404 || says(BAD_MODEL) => {
+            (Account, "cannot serve this model", format!("check --model ({name}) and {url}"))
+        }
+        300..400 => (
+            Account,
+            "sent a redirect, which is not followed",
+            format!("set {url} to the final address"),
+        ),
+        _ => (
+            BadRequest,
+            "rejected the request",
+            format!("check that {name} supports tools and this --effort"),
+        ),
+    }
+}
+
+/// The sentence in an error body, wherever this service keeps it.
+fn explanation(body: &str) -> String {
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    let places =
+        ["/error/message", "/0/error/message", "/message", "/Message", "/error", "/detail"];
+    let sentence =
+        places.into_iter().find_map(|place| json.pointer(place)?.as_str()).unwrap_or(body);
+    if sentence.trim().is_empty() { "no explanation".to_owned() } else { one_line(sentence) }
+}
+
+fn chain(error: &dyn Error) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    one_line(&causes.map(ToString::to_string).dedup().join(": "))
+}
+
+fn one_line(text: &str) -> String {
+    let words =
+        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    // Whole words only: half of an echoed key would no longer be recognised and masked.
+    let mut length = 0;
+    let mut fitting = words.take_while(|word| {
+        length += word.chars().count() + 1;
+        length <= MAX_QUOTED_CHARS
+    });
+    fitting.join(" ")
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name| headers.get(name)?.to_str().ok().map(str::trim);
+    let seconds =
+        |text: &str, unit: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok();
+    header("retry-after-ms").and_then(|text| seconds(text, 0.001)).or_else(|| {
+        let text = header("retry-after")?;
+        seconds(text, 1.0).or_else(|| {
+            let date = jiff::fmt::rfc2822::parse(text).ok()?;
+            date.timestamp().duration_since(jiff::Timestamp::now()).try_into().ok()
+        })
+    })
+}

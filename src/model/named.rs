@@ -1,0 +1,236 @@
+//! From the name that a user wrote to a service, an id, limits and prices.
+
+use super::catalog::{CATALOG, Entry, LongPrompt, Prices, Quirks, plain_id};
+use super::{Service, Tokens, variable};
+use crate::settings::{Effort, ModelFacts, Settings};
+
+const EFFORTS: [Effort; 5] =
+    [Effort::Low, Effort::Medium, Effort::High, Effort::Xhigh, Effort::Max];
+/// For a model that neither we nor the user have described.
+const ASSUMED_MAX_OUTPUT: u32 = 16_000;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Model {
+    /// As the user wrote it.
+    pub name: String,
+    pub service: Service,
+    /// As the service knows it.
+    pub id: String,
+    pub context_window: u32,
+    pub max_output: u32,
+    pub(super) quirks: Quirks,
+    efforts: Vec<Effort>,
+    prices: Option<Prices>,
+    long: Option<LongPrompt>,
+}
+
+impl Model {
+    pub fn named(name: &str, settings: &Settings) -> Self {
+        let prefixed =
+            name.split_once('/').and_then(|(prefix, id)| Some((prefix.parse().ok()?, id)));
+        let (service, id) = prefixed.unwrap_or_else(|| (Service::ambient(), name));
+        let id = if service.serves_claude() { CATALOG.unalias(id) } else { id };
+        let mut model = Self::listed(name, service, id, CATALOG.entry(id));
+        let spellings = [name, id, plain_id(id)];
+        let described = spellings.into_iter().find_map(|spelling| {
+            settings
+                .models
+                .iter()
+                .find(|(key, _)| key.eq_ignore_ascii_case(spelling))
+                .map(|(_, facts)| facts)
+        });
+        if let Some(facts) = described {
+            model.apply(facts);
+        }
+        model
+    }
+
+    /// `None` when the price is unknown.
+    pub fn cost(&self, tokens: &Tokens) -> Option<f64> {
+        let long = self.long.filter(|long| tokens.prompt() > long.above).map(|long| long.prices);
+        Some(long.or(self.prices)?.cost(tokens))
+    }
+
+    /// The highest level up to `wanted` that the model takes. `None` when it takes none.
+    pub fn nearest_effort(&self, wanted: Effort) -> Option<Effort> {
+        EFFORTS
+            .into_iter()
+            .rev()
+            .skip_while(|&level| level != wanted)
+            .find(|level| self.efforts.contains(level))
+    }
+
+    fn listed(name: &str, service: Service, id: &str, entry: Option<&Entry>) -> Self {
+        let (assumed_window, assumed_efforts) = match service {
+            Service::Compatible => (32_768, &[][..]),
+            Service::OpenAi if id.starts_with("gpt-4") => (128_000, &[][..]),
+            Service::OpenAi => (128_000, &EFFORTS[..3]),
+            _ => (200_000, &EFFORTS[..]),
+        };
+        let quirks = entry.map(|entry| entry.quirks.clone()).unwrap_or_default();
+        let id = match service {
+            Service::Bedrock if id.starts_with("claude-") => {
+                format!("global.anthropic.{}{}", plain_id(id), quirks.bedrock_suffix)
+            }
+            _ => id.to_owned(),
+        };
+        let context_window = entry.map_or(assumed_window, |entry| entry.context_window);
+        // Another host of a model that we know has prices and options of its own.
+        let at_home = entry.filter(|_| service != Service::Compatible);
+        let premium = regional_premium(service, &id);
+        Self {
+            name: name.to_owned(),
+            service,
+            id,
+            context_window,
+            max_output: entry
+                .map_or(ASSUMED_MAX_OUTPUT, |entry| entry.max_output)
+                .min(context_window / 3),
+            quirks,
+            efforts: at_home
+                .map_or(assumed_efforts, |entry| entry.efforts.as_deref().unwrap_or(&EFFORTS))
+                .to_vec(),
+            prices: at_home.map(|entry| entry.prices.scaled(premium, premium)),
+            long: at_home
+                .and_then(|entry| entry.long)
+                .map(|long| LongPrompt { prices: long.prices.scaled(premium, premium), ..long }),
+        }
+    }
+
+    /// A cache or long-prompt price that the user leaves out keeps its ratio to the prices given.
+    fn apply(&mut self, facts: &ModelFacts) {
+        self.context_window = facts.context_window.map_or(self.context_window, u32::from);
+        self.max_output =
+            facts.max_output.map_or(self.max_output.min(self.context_window / 3), u32::from).max(1);
+
+        let [input, output, cache_read, cache_write, cache_write_1h] =
+            [facts.input, facts.output, facts.cache_read, facts.cache_write, facts.cache_write_1h]
+                .map(|price| price.map(|dollars| dollars.0));
+        let plain = match (self.prices, input.zip(output)) {
+            (Some(listed), _) => {
+                let ratio =
+                    |given: Option<f64>, listed: f64| given.map_or(1.0, |given| given / listed);
+                let (prompt, reply) = (ratio(input, listed.input), ratio(output, listed.output));
+                self.long = self
+                    .long
+                    .map(|long| LongPrompt { prices: long.prices.scaled(prompt, reply), ..long });
+                listed.scaled(prompt, reply)
+            }
+            (None, Some((input, output))) => {
+                // The usual surcharges, so that the budget errs on the safe side.
+                Prices {
+                    input,
+                    output,
+                    cache_read: None,
+                    cache_write: Some(input * 1.25),
+                    cache_write_1h: Some(input * 2.0),
+                }
+            }
+            (None, None) => return,
+        };
+        self.prices = Some(Prices {
+            cache_read: cache_read.or(plain.cache_read),
+            cache_write: cache_write.or(plain.cache_write),
+            cache_write_1h: cache_write_1h.or(plain.cache_write_1h),
+            ..plain
+        });
+    }
+}
+
+/// The clouds charge more to keep a request within a region.
+fn regional_premium(service: Service, id: &str) -> f64 {
+    match service {
+        Service::Bedrock if id.contains("us-gov") => 1.2,
+        Service::Bedrock if !id.contains("global.") => 1.1,
+        Service::Vertex if variable("CLOUD_ML_REGION").is_some_and(|region| region != "global") => {
+            1.1
+        }
+        _ => 1.0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn model(name: &str, described: &str) -> Model {
+        let mut settings = Settings::default();
+        settings.models = toml::from_str(described).unwrap();
+        Model::named(name, &settings)
+    }
+
+    /// In millionths of a dollar, for 1,000 tokens of each kind.
+    fn bill(name: &str, described: &str) -> Option<u64> {
+        let tokens = Tokens {
+            input: 1000,
+            output: 1000,
+            cache_read: 1000,
+            cache_write_5m: 1000,
+            cache_write_1h: 1000,
+        };
+        model(name, described).cost(&tokens).map(|dollars| (dollars * 1e6).round() as u64)
+    }
+
+    #[test]
+    fn every_spelling_of_a_model_has_its_price() {
+        for (name, expected) in [
+            ("anthropic/claude-sonnet-5-6", Some(18_600)),
+            ("anthropic/Sonnet", Some(18_600)),
+            ("foundry/opus", Some(37_200)),
+            ("anthropic/claude-haiku-4-5-20251001", Some(9_350)),
+            ("foundry/claude-haiku-4-5@20251001", Some(9_350)),
+            ("bedrock/global.anthropic.claude-haiku-4-5-20251001-v1:0", Some(9_350)),
+            ("bedrock/eu.anthropic.claude-sonnet-5-6", Some(20_460)),
+            (
+                "bedrock/arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-sonnet-5-6",
+                Some(20_460),
+            ),
+            ("openai/gpt-6.2-sol-2026-11-03", Some(17_100)),
+            ("anthropic/claude-sonnet-5-7", None),
+            ("compatible/gpt-6.2-sol", None),
+            ("compatible/é-é-é-é-é-é", None),
+        ] {
+            assert_eq!(bill(name, ""), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_long_prompt_raises_the_price_of_the_whole_request() {
+        let haiku = model("anthropic/haiku", "");
+        let cost = |input| {
+            haiku
+                .cost(&Tokens { input, cache_read: 100_000, output: 1000, ..Tokens::default() })
+                .unwrap()
+        };
+        assert!((cost(0) - 0.0015).abs() < 1e-9 && (cost(1) - 0.007_500_5).abs() < 1e-9);
+    }
+
+    #[test]
+    fn users_override_prices_and_sizes() {
+        assert_eq!(
+            bill("anthropic/sonnet", "claude-sonnet-5-6 = { input = 1, output = 5 }"),
+            Some(9_300)
+        );
+        assert_eq!(
+            bill("compatible/m", "m = { input = 1, output = 2, cache_read = 0.5 }"),
+            Some(6_750)
+        );
+        assert_eq!(bill("compatible/m", "m = { input = 1 }"), None);
+        let small = model("compatible/m", "'compatible/m' = { context_window = 6000 }");
+        assert_eq!((small.context_window, small.max_output), (6000, 2000));
+    }
+
+    #[test]
+    fn bedrock_ids_are_completed_and_efforts_lowered() {
+        assert_eq!(model("bedrock/sonnet", "").id, "global.anthropic.claude-sonnet-5-6");
+        assert_eq!(
+            model("bedrock/claude-haiku-4-5", "").id,
+            "global.anthropic.claude-haiku-4-5-20251001-v1:0"
+        );
+        assert_eq!(
+            model("anthropic/claude-sonnet-4-6", "").nearest_effort(Effort::Xhigh),
+            Some(Effort::High)
+        );
+        assert_eq!(model("anthropic/claude-haiku-4-5", "").nearest_effort(Effort::High), None);
+    }
+}

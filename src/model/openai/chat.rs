@@ -1,0 +1,113 @@
+//! Chat Completions, as Gemini, OpenRouter, Ollama, llama.cpp and vLLM serve it.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::{Api, result_text, tool_call, user_message};
+use crate::model::{Model, Reply, Request, Stop, ToolCall, Turn, count, string};
+
+pub const API: Api = Api {
+    path: "chat/completions",
+    body,
+    read,
+    usage_fields: ["prompt_tokens", "completion_tokens"],
+};
+
+/// No tokenizer packs code more densely than this.
+const MAX_BYTES_PER_TOKEN: u64 = 6;
+
+fn body(model: &Model, request: &Request<'_>) -> Value {
+    let mut messages = vec![json!({ "role": "system", "content": request.system })];
+    for turn in request.history {
+        match turn {
+            Turn::User { results, parts } => {
+                messages.extend(results.iter().map(|result| {
+                    json!({ "role": "tool", "tool_call_id": result.call_id, "content": result_text(result) })
+                }));
+                messages.extend(user_message(parts));
+            }
+            Turn::Assistant(message) => messages.push(message.clone()),
+        }
+    }
+    let mut body = json!({ "model": model.id, "messages": messages });
+    // Ollama reads only the old name, and OpenAI's reasoning models take only the new one.
+    let is_openai_model = model.id.starts_with("gpt-") && !model.id.starts_with("gpt-oss");
+    body[if is_openai_model { "max_completion_tokens" } else { "max_tokens" }] =
+        request.max_tokens.into();
+    if !request.tools.is_empty() {
+        let functions = request
+            .tools
+            .iter()
+            .map(|tool| json!({ "name": tool.name, "description": tool.description, "parameters": tool.schema }));
+        body["tools"] =
+            functions.map(|function| json!({ "type": "function", "function": function })).collect();
+    }
+    if let Some(effort) = model.nearest_effort(request.effort) {
+        body["reasoning_effort"] = json!(effort);
+    }
+    body
+}
+
+fn read(request: &Request<'_>, answer: &Value) -> Option<Reply> {
+    let choice = &answer["choices"][0];
+    let message = choice["message"].as_object()?;
+    let stop = match string(&choice["finish_reason"]) {
+        _ if lost_part_of_prompt(request, answer) => Stop::ContextFull,
+        _ if !string(&choice["message"]["refusal"]).is_empty() => Stop::Refusal(None),
+        // Gemini says `stop` when it has calls, too.
+        "stop" | "tool_calls" | "function_call" | "eos" => Stop::Finished,
+        "length" => Stop::MaxTokens,
+        "model_length" => Stop::ContextFull,
+        "content_filter" => Stop::Refusal(Some("content_filter".to_owned())),
+        "" => Stop::Unusable("no finish reason".to_owned()),
+        other => Stop::Unusable(other.to_owned()),
+    };
+    // Everything else goes back as it came: servers keep signatures and reasoning in fields of their own.
+    let mut turn: Value =
+        message.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
+    turn["role"] = "assistant".into();
+    let text = match &turn["content"] {
+        Value::Array(parts) => parts.iter().map(|part| string(&part["text"])).join(""),
+        content => string(content).to_owned(),
+    };
+    let calls =
+        if stop == Stop::Finished { calls(&mut turn, request.history.len()) } else { Vec::new() };
+    if calls.is_empty() {
+        turn.as_object_mut()?.shift_remove("tool_calls");
+        turn["content"] = if text.is_empty() { "(no answer)" } else { &text }.into();
+    }
+    Some(Reply { turn, text, calls, stop })
+}
+
+/// Reads the calls, and mends in `turn` what a server would reject when it gets them back.
+fn calls(turn: &mut Value, turn_number: usize) -> Vec<ToolCall> {
+    let Some(Value::Array(calls)) = turn.get_mut("tool_calls") else { return Vec::new() };
+    calls.retain(|call| call["function"].is_object());
+    let mended = calls.iter_mut().enumerate().map(|(index, call)| {
+        if string(&call["id"]).is_empty() {
+            call["id"] = format!("call_{turn_number}_{index}").into();
+        }
+        let parsed = tool_call(&call["id"], &call["function"]);
+        // llama.cpp and vLLM parse the arguments of earlier calls to fill the chat template.
+        if !parsed.input.is_object() || call["function"]["arguments"] == "" {
+            call["function"]["arguments"] = "{}".into();
+        }
+        parsed
+    });
+    mended.collect()
+}
+
+/// Ollama drops what does not fit its context, and says nothing. A verdict on unseen code is worthless.
+fn lost_part_of_prompt(request: &Request<'_>, answer: &Value) -> bool {
+    let turn_bytes = |turn: &Turn| match turn {
+        Turn::User { results, parts } => results
+            .iter()
+            .map(|result| result.text.len())
+            .chain(parts.iter().map(|part| part.text.len()))
+            .sum(),
+        Turn::Assistant(_) => 0,
+    };
+    let sent = request.system.len() + request.history.iter().map(turn_bytes).sum::<usize>();
+    answer["system_fingerprint"] == "fp_ollama"
+        && count(&answer["usage"]["prompt_tokens"]) * MAX_BYTES_PER_TOKEN < sent as u64
+}

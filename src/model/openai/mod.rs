@@ -1,0 +1,173 @@
+//! OpenAI's two APIs: Responses for OpenAI itself, and Chat Completions for the servers that copy it.
+//!
+//! Neither is streamed. Streams are where compatible servers differ most, and one that breaks loses its usage.
+
+mod chat;
+mod responses;
+
+use anthropic::transport::{Body, TransportErrorKind};
+use anyhow::{Context, ensure};
+use async_trait::async_trait;
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, Uri};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::transport::Transport;
+use super::{
+    AttemptError, Model, Part, Progress, Provider, Reply, Request, Service, Tokens, ToolCall,
+    ToolResult, count, errors, string, variable,
+};
+
+const DEFAULT_BASE_URL: &str = "https://api.openai.com/v1";
+
+pub struct OpenAi {
+    model: Model,
+    api: Api,
+    url: Uri,
+    headers: HeaderMap,
+    transport: Transport,
+}
+
+/// What differs between the two APIs.
+struct Api {
+    path: &'static str,
+    body: fn(&Model, &Request<'_>) -> Value,
+    /// `None` when the answer is not one of this API's.
+    read: fn(&Request<'_>, &Value) -> Option<Reply>,
+    /// What `usage` calls the prompt's tokens and the reply's.
+    usage_fields: [&'static str; 2],
+}
+
+#[async_trait]
+impl Provider for OpenAi {
+    async fn attempt(
+        &self,
+        request: &Request<'_>,
+        progress: &mut dyn Progress,
+    ) -> Result<Reply, AttemptError> {
+        let body = (self.api.body)(&self.model, request).to_string();
+        let sent_bytes = body.len();
+        let answer = self.post(body).await?;
+        let reported = self.tokens(&answer["usage"]);
+        progress.tokens(reported);
+        if !answer["error"].is_null() {
+            return Err(errors::refused_late(&self.model, &answer.to_string()));
+        }
+        let reply = (self.api.read)(request, &answer).ok_or_else(|| {
+            errors::broken(&self.model, &std::io::Error::other("the answer holds no reply"))
+        })?;
+        if reported.prompt() == 0 {
+            // A server that reports no usage is not free.
+            let (input, output) =
+                (Tokens::in_bytes(sent_bytes), Tokens::in_bytes(reply.turn.to_string().len()));
+            progress.tokens(Tokens { input, output: output.max(reported.output), ..reported });
+        }
+        if !reply.text.is_empty() {
+            progress.text(&reply.text);
+        }
+        Ok(reply)
+    }
+}
+
+impl OpenAi {
+    pub fn connect(model: &Model) -> anyhow::Result<Self> {
+        let api = if model.service == Service::OpenAi { responses::API } else { chat::API };
+        let url = endpoint(
+            &variable("OPENAI_BASE_URL").unwrap_or(DEFAULT_BASE_URL.to_owned()),
+            api.path,
+        )
+        .context(
+            "OPENAI_BASE_URL must be an http or https URL, such as http://localhost:8080/v1",
+        )?;
+        let mut headers =
+            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+        for (header, name, scheme) in [
+            (AUTHORIZATION.as_str(), "OPENAI_API_KEY", "Bearer "),
+            ("openai-organization", "OPENAI_ORG_ID", ""),
+            ("openai-project", "OPENAI_PROJECT_ID", ""),
+        ] {
+            let Some(value) = variable(name) else { continue };
+            let mut value =
+                HeaderValue::try_from(format!("{scheme}{value}")).with_context(|| {
+                    format!("{name} holds a line break or control character; set it again")
+                })?;
+            value.set_sensitive(true);
+            headers.insert(header, value);
+        }
+        Ok(Self { model: model.clone(), api, url, headers, transport: Transport::default() })
+    }
+
+    async fn post(&self, body: String) -> Result<Value, AttemptError> {
+        let model = &self.model;
+        let mut request = http::Request::new(Body::from(body));
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = self.url.clone();
+        *request.headers_mut() = self.headers.clone();
+        let answer = self.transport.execute(request).await.map_err(|error| match error.kind() {
+            TransportErrorKind::Connect => errors::unreachable(model, &error),
+            _ => errors::broken(model, &error),
+        })?;
+        let (head, body) = answer.into_parts();
+        let body = body.bytes().await.map_err(|error| errors::broken(model, &error))?;
+        if !head.status.is_success() {
+            return Err(errors::refused(
+                model,
+                head.status.as_u16(),
+                &head.headers,
+                &String::from_utf8_lossy(&body),
+            ));
+        }
+        serde_json::from_slice(&body).map_err(|error| errors::broken(model, &error))
+    }
+
+    fn tokens(&self, usage: &Value) -> Tokens {
+        let [prompt_field, output_field] = self.api.usage_fields;
+        let (prompt, details) =
+            (count(&usage[prompt_field]), &usage[format!("{prompt_field}_details")]);
+        // Unlike Anthropic's, this prompt count includes what was cached.
+        let cache_read = count(&details["cached_tokens"]).min(prompt);
+        let cache_write_5m = count(&details["cache_write_tokens"]).min(prompt - cache_read);
+        // Some servers count thinking in the total only.
+        let output =
+            count(&usage[output_field]).max(count(&usage["total_tokens"]).saturating_sub(prompt));
+        Tokens {
+            input: prompt - cache_read - cache_write_5m,
+            output,
+            cache_read,
+            cache_write_5m,
+            cache_write_1h: 0,
+        }
+    }
+}
+
+/// Keeps the base's query, which is where Azure wants its API version.
+fn endpoint(base: &str, path: &str) -> anyhow::Result<Uri> {
+    let mut url = url::Url::parse(base)?;
+    ensure!(matches!(url.scheme(), "http" | "https"), "it has neither scheme");
+    url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
+    Ok(url.as_str().parse()?)
+}
+
+/// Some chat templates take only a string, so a turn's parts are joined.
+fn user_message(parts: &[Part]) -> Option<Value> {
+    let text = parts.iter().map(|part| &part.text).join("\n\n");
+    (!text.trim().is_empty()).then(|| json!({ "role": "user", "content": text }))
+}
+
+/// Neither API has a flag for a failed call.
+fn result_text(result: &ToolResult) -> String {
+    if result.is_error { format!("Error: {}", result.text) } else { result.text.clone() }
+}
+
+/// `function` has the call's `name` and `arguments`.
+fn tool_call(id: &Value, function: &Value) -> ToolCall {
+    let input = match &function["arguments"] {
+        Value::String(text) if !text.trim().is_empty() => {
+            serde_json::from_str(text).unwrap_or_else(|_| json!(text))
+        }
+        object @ Value::Object(_) => object.clone(),
+        _ => json!({}),
+    };
+    ToolCall { id: string(id).to_owned(), name: string(&function["name"]).to_owned(), input }
+}

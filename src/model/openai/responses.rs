@@ -1,0 +1,69 @@
+//! The Responses API, without stored state: every output item goes back in the next request.
+
+use serde_json::{Value, json};
+
+use super::{Api, result_text, tool_call, user_message};
+use crate::model::{Model, Reply, Request, Stop, Turn, string};
+
+pub const API: Api =
+    Api { path: "responses", body, read, usage_fields: ["input_tokens", "output_tokens"] };
+
+fn body(model: &Model, request: &Request<'_>) -> Value {
+    let mut input = Vec::new();
+    for turn in request.history {
+        match turn {
+            Turn::User { results, parts } => {
+                input.extend(results.iter().map(|result| {
+                    json!({ "type": "function_call_output", "call_id": result.call_id, "output": result_text(result) })
+                }));
+                // A message a part: the cache is matched at the ends of messages.
+                input.extend(parts.chunks(1).filter_map(user_message));
+            }
+            Turn::Assistant(items) => input.extend(items.as_array().into_iter().flatten().cloned()),
+        }
+    }
+    let tools = request.tools.iter().map(|tool| {
+        json!({
+            "type": "function", "name": tool.name, "description": tool.description,
+            "parameters": tool.schema, "strict": false,
+        })
+    });
+    let mut body = json!({
+        "model": model.id,
+        "instructions": request.system,
+        "input": input,
+        "tools": tools.collect::<Value>(),
+        "max_output_tokens": request.max_tokens,
+        // Otherwise OpenAI keeps the code for 30 days.
+        "store": false,
+    });
+    if let Some(effort) = model.nearest_effort(request.effort) {
+        body["reasoning"] = json!({ "effort": effort });
+        body["include"] = json!(["reasoning.encrypted_content"]);
+    }
+    body
+}
+
+fn read(_: &Request<'_>, answer: &Value) -> Option<Reply> {
+    let items = answer["output"].as_array()?;
+    let of_type = |name: &'static str| items.iter().filter(move |item| item["type"] == name);
+    let content =
+        || of_type("message").filter_map(|message| message["content"].as_array()).flatten();
+    let stop = match (string(&answer["status"]), string(&answer["incomplete_details"]["reason"])) {
+        _ if content().any(|part| part["type"] == "refusal") => Stop::Refusal(None),
+        ("completed", _) => Stop::Finished,
+        ("incomplete", "max_output_tokens") => Stop::MaxTokens,
+        ("incomplete", "content_filter") => Stop::Refusal(Some("content_filter".to_owned())),
+        (status, reason) => Stop::Unusable(format!("{status} {reason}").trim().to_owned()),
+    };
+    let text: String = content().map(|part| string(&part["text"])).collect();
+    let is_whole = stop == Stop::Finished;
+    let calls: Vec<_> = of_type("function_call")
+        .filter(|_| is_whole)
+        .map(|call| tool_call(&call["call_id"], call))
+        .collect();
+    // A reasoning item is rejected without the item that followed it, so a turn goes back whole or not at all.
+    let turn =
+        if is_whole && !(text.is_empty() && calls.is_empty()) { json!(items) } else { Value::Null };
+    Some(Reply { turn, text, calls, stop })
+}

@@ -1,0 +1,151 @@
+//! The services that host models, and the variables that lead to each.
+
+use std::path::Path;
+
+/// Spelled as the prefix of a model's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Service {
+    Anthropic,
+    Bedrock,
+    Vertex,
+    Foundry,
+    OpenAi,
+    /// Any server that speaks OpenAI's Chat Completions.
+    Compatible,
+}
+
+impl Service {
+    /// The service of a name without a prefix. Claude Code's switches choose it.
+    pub(super) fn ambient() -> Self {
+        [Self::Bedrock, Self::Vertex, Self::Foundry]
+            .into_iter()
+            .find(|cloud| cloud.claude_code_switch().is_some_and(is_on))
+            .unwrap_or(Self::Anthropic)
+    }
+
+    /// The variable that sends Claude Code to this cloud.
+    pub fn claude_code_switch(self) -> Option<&'static str> {
+        match self {
+            Self::Bedrock => Some("CLAUDE_CODE_USE_BEDROCK"),
+            Self::Vertex => Some("CLAUDE_CODE_USE_VERTEX"),
+            Self::Foundry => Some("CLAUDE_CODE_USE_FOUNDRY"),
+            Self::Anthropic | Self::OpenAi | Self::Compatible => None,
+        }
+    }
+
+    pub fn serves_claude(self) -> bool {
+        !matches!(self, Self::OpenAi | Self::Compatible)
+    }
+
+    pub(super) fn title(self) -> &'static str {
+        match self {
+            Self::Anthropic => "the Anthropic API",
+            Self::Bedrock => "Amazon Bedrock",
+            Self::Vertex => "Vertex AI",
+            Self::Foundry => "Microsoft Foundry",
+            Self::OpenAi => "the OpenAI API",
+            Self::Compatible => "the model server",
+        }
+    }
+
+    pub(super) fn base_url_variable(self) -> &'static str {
+        match self {
+            Self::Anthropic => "ANTHROPIC_BASE_URL",
+            Self::Bedrock => "ANTHROPIC_BEDROCK_BASE_URL",
+            Self::Vertex => "ANTHROPIC_VERTEX_BASE_URL",
+            Self::Foundry => "ANTHROPIC_FOUNDRY_BASE_URL",
+            Self::OpenAi | Self::Compatible => "OPENAI_BASE_URL",
+        }
+    }
+
+    /// What to look at when the service refuses us.
+    pub(super) fn credentials(self) -> &'static str {
+        match self {
+            Self::Anthropic if !is_set("ANTHROPIC_API_KEY") && is_set("ANTHROPIC_AUTH_TOKEN") => {
+                "ANTHROPIC_AUTH_TOKEN"
+            }
+            Self::Anthropic
+                if !is_set("ANTHROPIC_API_KEY") && is_set("ANTHROPIC_FEDERATION_RULE_ID") =>
+            {
+                "the federation rule that ANTHROPIC_FEDERATION_RULE_ID names"
+            }
+            Self::Anthropic => "ANTHROPIC_API_KEY",
+            Self::Bedrock => "the AWS credentials and AWS_REGION",
+            Self::Vertex => "the Google credentials and ANTHROPIC_VERTEX_PROJECT_ID",
+            Self::Foundry => "ANTHROPIC_FOUNDRY_API_KEY",
+            Self::OpenAi | Self::Compatible => "OPENAI_API_KEY",
+        }
+    }
+
+    /// A cloud machine can have credentials that no variable shows, so a region or project counts too.
+    pub(super) fn is_set_up(self) -> bool {
+        let any = |names: &[&str]| names.iter().any(|name| is_set(name));
+        let at_home = |path: &str| {
+            std::env::home_dir().is_some_and(|home| home.join(Path::new(path)).exists())
+        };
+        match self {
+            Self::Anthropic => {
+                let identity = [
+                    "ANTHROPIC_IDENTITY_TOKEN",
+                    "ANTHROPIC_IDENTITY_TOKEN_FILE",
+                    "ACTIONS_ID_TOKEN_REQUEST_URL",
+                ];
+                any(&["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE"])
+                    || is_set("ANTHROPIC_FEDERATION_RULE_ID") && any(&identity)
+            }
+            Self::Bedrock => {
+                any(&[
+                    "AWS_REGION",
+                    "AWS_DEFAULT_REGION",
+                    "AWS_PROFILE",
+                    "AWS_CONFIG_FILE",
+                    self.base_url_variable(),
+                ]) || at_home(".aws/config")
+            }
+            Self::Vertex => any(&[
+                "ANTHROPIC_VERTEX_PROJECT_ID",
+                "GOOGLE_CLOUD_PROJECT",
+                "GCLOUD_PROJECT",
+                "GOOGLE_APPLICATION_CREDENTIALS",
+            ]),
+            Self::Foundry => {
+                any(&["ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN"])
+                    || is_on("CLAUDE_CODE_SKIP_FOUNDRY_AUTH")
+            }
+            Self::OpenAi => is_set("OPENAI_API_KEY"),
+            Self::Compatible => is_set("OPENAI_BASE_URL"),
+        }
+    }
+
+    pub(super) fn how_to_set_up(self) -> &'static str {
+        match self {
+            Self::Anthropic if is_set("ANTHROPIC_FEDERATION_RULE_ID") => {
+                "grant the job `id-token: write` for federation, or set ANTHROPIC_API_KEY"
+            }
+            Self::Anthropic => "set ANTHROPIC_API_KEY",
+            Self::Bedrock => "set AWS_REGION and sign in to AWS",
+            Self::Vertex => "set ANTHROPIC_VERTEX_PROJECT_ID and sign in to Google Cloud",
+            Self::Foundry => "set ANTHROPIC_FOUNDRY_API_KEY and ANTHROPIC_FOUNDRY_RESOURCE",
+            Self::OpenAi => "set OPENAI_API_KEY",
+            Self::Compatible => {
+                "set OPENAI_BASE_URL to the server's address, such as http://localhost:8080/v1"
+            }
+        }
+    }
+}
+
+/// A blank variable is unset: that is how a workflow passes a secret that does not exist.
+pub fn variable(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok()?;
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+pub(super) fn is_set(name: &str) -> bool {
+    variable(name).is_some()
+}
+
+pub(super) fn is_on(name: &str) -> bool {
+    variable(name)
+        .is_some_and(|value| matches!(value.to_lowercase().as_str(), "1" | "true" | "yes" | "on"))
+}
