@@ -22,6 +22,16 @@ pub trait Provider: Send + Sync {
     fn can_warm(&self) -> bool {
         false
     }
+
+    /// A provider that keeps state between attempts makes a fresh one for each conversation.
+    fn for_conversation(&self) -> Option<Arc<dyn Provider>> {
+        None
+    }
+
+    /// How many requests one attempt can turn into. The budget reserves for each.
+    fn most_requests(&self) -> u32 {
+        1
+    }
 }
 
 /// Hears of an attempt while it runs, so that one that breaks or is abandoned is still billed.
@@ -30,6 +40,8 @@ pub trait Progress: Send {
     fn tokens(&mut self, tokens: Tokens);
     /// A further piece of the model's prose.
     fn text(&mut self, piece: &str);
+    /// A further request may have left that no count covers, so the whole reservation is spent.
+    fn ran_on(&mut self) {}
 }
 
 pub struct Request<'a> {
