@@ -2,5 +2,6 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod action_yml;
 mod stand_in;
 pub mod support;
