@@ -1,8 +1,10 @@
 //! A pull-request reviewer that verifies its findings and accounts for every file.
 
+pub mod checks;
 pub mod github;
-pub mod render;
 pub mod model;
+pub mod render;
+pub mod repo;
 pub mod report;
 pub mod secrets;
 pub mod settings;

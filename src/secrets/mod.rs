@@ -17,6 +17,7 @@ use serde_json::Value;
 use credentials::Credentials;
 pub use credentials::{credentials_in_env, is_credential_variable};
 pub use globs::{PathGlobs, path_globs};
+pub use protected::leak_in_protected;
 
 /// What stands in place of a secret.
 pub const MASK: &str = "[MASKED_SECRET]";
@@ -69,6 +70,11 @@ impl Secrets {
     /// `text` with every secret replaced by [`MASK`]. Lines keep their numbers.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         hide(text, &self.find(text))
+    }
+
+    /// Like [`Self::mask`], for text that may start in the middle of a private key.
+    pub fn mask_fragment<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        hide(text, &self.find_in_fragment(text))
     }
 
     /// Masks every string inside `value`.

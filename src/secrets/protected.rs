@@ -1,5 +1,9 @@
 //! The files that hold secrets by their very name.
 
+use bstr::ByteSlice;
+
+use super::is_credential_variable;
+
 const NAMES: &[&str] = &[
     ".netrc",
     "_netrc",
@@ -36,6 +40,32 @@ pub fn holds_secrets(path: &str) -> bool {
         || is_ssh_key(name)
         || NAMES.contains(&name)
         || ENDINGS.iter().chain(PATHS).any(|ending| path.ends_with(ending))
+}
+
+/// What a protected file gives away, when it holds no secret of a known form. A public
+/// certificate and an environment file of plain settings give away nothing.
+pub fn leak_in_protected(path: &str, content: &[u8]) -> Option<&'static str> {
+    let path = path.to_ascii_lowercase();
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let mut settings = content.lines().filter_map(|line| line.trim().split_once_str("="));
+    if content.trim().is_empty() {
+        None
+    } else if name == ".env" || name.ends_with(".local") && is_environment_file(name) {
+        settings
+            .any(|(key, value)| !key.starts_with(b"#") && !value.is_empty())
+            .then_some("environment file")
+    } else if is_environment_file(name) {
+        let is_credential = |key: &[u8]| {
+            !key.starts_with(b"#") && is_credential_variable(&key.trim().to_str_lossy())
+        };
+        settings
+            .any(|(key, value)| is_credential(key) && value.len() >= 8)
+            .then_some("environment file")
+    } else if name.ends_with(".pem") || name.ends_with(".key") {
+        content.contains_str("PRIVATE KEY").then_some("private key")
+    } else {
+        holds_secrets(&path).then_some("credentials file")
+    }
 }
 
 fn is_environment_file(name: &str) -> bool {

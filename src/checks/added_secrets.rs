@@ -1,0 +1,32 @@
+//! Secrets that a change adds. A finding names the kind, never the value.
+
+use super::{Fault, is_test_material};
+use crate::repo::{AddedSecret, ChangedFile, Content};
+use crate::report::{Category, Severity};
+
+pub fn find(file: &ChangedFile) -> Vec<Fault> {
+    // Tests make their own keys and settings, but a service's token is as live there as anywhere.
+    let home_made = |secret: &&AddedSecret| {
+        matches!(secret.kind, "private key" | "environment file" | "credentials file")
+    };
+    let leaks = file
+        .added_secrets
+        .iter()
+        .filter(|secret| !(home_made(secret) && is_test_material(&file.path)));
+    let remedy = match file.content {
+        Content::Protected => "Take the file out of git, ignore it, and replace the secrets in it",
+        _ => "Revoke it, and read its successor from the environment or a secret store",
+    };
+    leaks
+        .map(|secret| Fault {
+            lines: secret.line..=secret.line,
+            severity: if secret.kind.ends_with("file") { Severity::High } else { Severity::Critical },
+            category: Category::Security,
+            title: format!("Committed {}", secret.kind),
+            body: format!(
+                "Anyone who can read the repository can use this {}. {remedy}: a later commit that removes it leaves it in the history.",
+                secret.kind
+            ),
+        })
+        .collect()
+}

@@ -1,0 +1,66 @@
+//! The base's `.gitattributes`. libgit2 would read the work tree's, which the change can edit.
+
+use std::path::Path;
+
+use gix_attributes::glob::pattern::Case;
+use gix_attributes::search::{MetadataCollection, Outcome};
+use gix_attributes::{Search, StateRef};
+use itertools::Itertools;
+
+use super::git::Git;
+use super::listing::Listing;
+
+pub struct Attributes {
+    search: Search,
+    outcome: Outcome,
+}
+
+impl Attributes {
+    pub fn read(base: &Listing, git: Option<&Git>) -> anyhow::Result<Attributes> {
+        let is_attributes =
+            |path: &str| path == ".gitattributes" || path.ends_with("/.gitattributes");
+        // A deeper file comes later, and so wins.
+        let files = base
+            .entries()
+            .iter()
+            .filter(|entry| is_attributes(&entry.path))
+            .sorted_by_key(|entry| entry.path.len());
+        if let Some(git) = git {
+            git.fetch_missing(files.clone().filter_map(|entry| entry.object()))?;
+        }
+        let mut names = MetadataCollection::default();
+        let mut search =
+            Search::new_globals(std::iter::empty::<&Path>(), &mut Vec::new(), &mut names)?;
+        for entry in files {
+            let bytes = entry.bytes(git).unwrap_or_default();
+            let at_root = !entry.path.contains('/');
+            search.add_patterns_buffer(
+                &bytes,
+                entry.path.as_str().into(),
+                Some(Path::new("")),
+                &mut names,
+                at_root,
+            )?;
+        }
+        let mut outcome = Outcome::default();
+        outcome.initialize_with_selection(&names, ["linguist-generated", "diff"]);
+        Ok(Attributes { search, outcome })
+    }
+
+    /// `linguist-generated` or `-diff`. `None` when the attributes do not say.
+    pub fn is_generated(&mut self, path: &str) -> Option<bool> {
+        self.outcome.reset();
+        self.search.pattern_matching_relative_path(
+            path.into(),
+            Case::Sensitive,
+            Some(false),
+            &mut self.outcome,
+        );
+        match self.outcome.iter_selected().map(|found| found.assignment.state).collect_tuple()? {
+            (StateRef::Set, _) => Some(true),
+            (StateRef::Unset, _) => Some(false),
+            (StateRef::Value(value), _) => Some(value.as_bstr() != "false"),
+            (StateRef::Unspecified, diff) => diff.is_unset().then_some(true),
+        }
+    }
+}

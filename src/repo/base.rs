@@ -1,0 +1,92 @@
+//! Finds the commits that a change lies between.
+
+use anyhow::{anyhow, bail};
+use git2::{ErrorCode, Oid, Repository};
+
+const DEFAULT_BASES: [&str; 3] = ["origin/HEAD", "main", "master"];
+const DEEPEN: &str = "This clone is shallow: run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`, \
+                      or give actions/checkout `fetch-depth: 0`";
+
+pub struct Base {
+    pub name: String,
+    pub merge_base: Oid,
+}
+
+/// Where `head` left the branch `named`, or the default branch.
+pub fn find(repository: &Repository, named: Option<&str>, head: Oid) -> anyhow::Result<Base> {
+    let name = match named {
+        Some(name) => name,
+        None => DEFAULT_BASES.into_iter().find(|name| !tips(repository, name).is_empty()).ok_or_else(|| {
+            let remedy = if repository.is_shallow() { DEEPEN } else { "Name one with --base REF" };
+            anyhow!("there is no base to compare with: none of origin/HEAD, main and master exists. {remedy}")
+        })?,
+    };
+    let tips = tips(repository, name);
+    if tips.is_empty() {
+        return Err(unknown(repository, name));
+    }
+    let merge_bases = tips.into_iter().filter_map(|tip| repository.merge_base(tip, head).ok());
+    let newest = merge_bases.reduce(|kept, next| {
+        if repository.graph_descendant_of(next, kept).unwrap_or(false) { next } else { kept }
+    });
+    let Some(merge_base) = newest else {
+        let remedy = if repository.is_shallow() {
+            DEEPEN
+        } else {
+            "Name a base from the same history with --base"
+        };
+        bail!("there is no merge base with `{name}`. {remedy}");
+    };
+    let target =
+        repository.resolve_reference_from_short_name(name).ok().filter(|_| named.is_none());
+    let name = target.map_or(name.to_owned(), |target| {
+        String::from_utf8_lossy(target.shorthand_bytes()).into_owned()
+    });
+    Ok(Base { name, merge_base })
+}
+
+/// The commit that `name` stands for here, or else on `origin`.
+pub fn commit(repository: &Repository, name: &str) -> anyhow::Result<Oid> {
+    tips(repository, name).first().copied().ok_or_else(|| unknown(repository, name))
+}
+
+/// `None` before the first commit.
+pub fn head(repository: &Repository) -> anyhow::Result<Option<Oid>> {
+    match repository.head() {
+        Err(error) if error.code() == ErrorCode::UnbornBranch => Ok(None),
+        head => Ok(Some(head?.peel_to_commit()?.id())),
+    }
+}
+
+/// The branch that `name` is or points at, such as that of `HEAD`.
+pub fn branch(repository: &Repository, name: &str) -> Option<String> {
+    let reference = repository.resolve_reference_from_short_name(name).ok()?;
+    (reference.is_branch() || reference.is_remote())
+        .then(|| String::from_utf8_lossy(reference.shorthand_bytes()).into_owned())
+}
+
+/// `name` itself, then its upstream: a local `main` is often weeks behind, or absent.
+fn tips(repository: &Repository, name: &str) -> Vec<Oid> {
+    let resolve =
+        |name: &str| Some(repository.revparse_single(name).ok()?.peel_to_commit().ok()?.id());
+    let own = resolve(name);
+    let is_branch = repository.find_reference(&format!("refs/heads/{name}")).is_ok();
+    let upstream = if is_branch || (own.is_none() && !name.starts_with("HEAD")) {
+        resolve(&format!("{name}@{{upstream}}"))
+            .or_else(|| resolve(&format!("refs/remotes/origin/{name}")))
+    } else {
+        None
+    };
+    own.into_iter().chain(upstream).collect()
+}
+
+fn unknown(repository: &Repository, name: &str) -> anyhow::Error {
+    let remedy = if name.contains("..") {
+        "Give a range as --base FROM --head TO"
+    } else if repository.is_shallow() {
+        DEEPEN
+    } else {
+        "Check the spelling, or run `git fetch`"
+    };
+    anyhow!("`{name}` is not a branch, tag or commit of this repository. {remedy}")
+}

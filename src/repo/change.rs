@@ -1,0 +1,174 @@
+//! The change under review.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::attributes::Attributes;
+use super::compare::{Pair, compare};
+use super::file::Origin;
+use super::scope::Scope;
+use super::sides::Sides;
+use super::worktree::{self, MAX_UNTRACKED};
+use super::{ChangedFile, Content, Hunk, ReadError, Selection, Side, Snapshot, diff, text};
+use crate::report::Subject;
+use crate::secrets::Secrets;
+
+pub struct Change {
+    /// In path order.
+    pub files: Vec<ChangedFile>,
+    pub snapshot: Arc<Snapshot>,
+    pub subject: Subject,
+    pub untracked: Vec<String>,
+    /// The work tree, or a bare repository's own folder. `None` for a patch outside one.
+    pub root: Option<PathBuf>,
+    pub branch: Option<String>,
+    /// What the author says: commit messages, newest first. Masked, and not to be trusted.
+    pub description: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl Change {
+    /// `paths` are relative to `dir`; none means all. Settings decide what is secret, so
+    /// `secrets_for` gets to read them before anything is masked.
+    pub fn load(
+        dir: &Path,
+        selection: &Selection,
+        paths: &[PathBuf],
+        secrets_for: impl FnOnce(&ConfigFiles) -> anyhow::Result<Arc<Secrets>>,
+    ) -> anyhow::Result<Change> {
+        let (sides, about) = Sides::select(dir, selection)?;
+        let secrets = secrets_for(&ConfigFiles { sides: &sides, dir })?;
+        let scope = Scope::new(dir, paths, &sides)?;
+        let git = sides.git.as_ref();
+        let audit = about.subject.audit;
+
+        let mut pairs = about.pairs.map_or_else(|| compare(&sides.old, &sides.new, git), Ok)?;
+        let protected =
+            pairs.iter().filter(|pair| names(pair).any(|name| secrets.is_protected(name)));
+        let protected = protected.flat_map(names).map(str::to_owned).collect();
+        pairs.retain(|pair| names(pair).any(|name| scope.covers(name)));
+
+        let mut attributes = Attributes::read(if audit { &sides.new } else { &sides.old }, git)?;
+        let origin = |pair| {
+            // Moving a file among generated ones does not make it one.
+            let generated_by_attributes =
+                names(pair).map(|name| attributes.is_generated(name)).min().flatten();
+            Origin { pair, generated_by_attributes, audit }
+        };
+        let origins = pairs.iter().map(origin).collect_vec();
+
+        let mut notes = about.notes;
+        let untracked = untracked(&sides, selection, &scope, &mut notes);
+        if pairs.is_empty() && !paths.is_empty() {
+            notes.push(format!(
+                "Nothing changed in {}.",
+                paths.iter().map(|path| path.display()).join(", ")
+            ));
+        }
+        let root = git.map(|git| git.root().to_owned());
+        let description = about
+            .messages
+            .iter()
+            .map(|message| secrets.mask_fragment(message).into_owned())
+            .collect();
+        let snapshot = Arc::new(Snapshot::new(sides, secrets, protected));
+        let mut files: Vec<_> =
+            origins.par_iter().map(|origin| ChangedFile::read(origin, &snapshot)).collect();
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(Change {
+            files,
+            snapshot,
+            subject: about.subject,
+            untracked,
+            root,
+            branch: about.branch,
+            description,
+            notes,
+        })
+    }
+
+    pub fn file(&self, path: &str) -> Option<&ChangedFile> {
+        self.files
+            .binary_search_by(|file| file.path.as_str().cmp(path))
+            .ok()
+            .map(|at| &self.files[at])
+    }
+
+    pub fn renamed_to(&self, old_path: &str) -> Option<&str> {
+        self.files
+            .iter()
+            .find(|file| file.old_path.as_deref() == Some(old_path))
+            .map(|file| file.path.as_str())
+    }
+
+    /// Masked. Binary and protected files have none.
+    pub fn hunks<'a>(&self, file: &'a ChangedFile) -> Cow<'a, [Hunk]> {
+        if !self.subject.audit || file.content == Content::Binary {
+            return Cow::Borrowed(&file.hunks);
+        }
+        self.snapshot
+            .read(Side::New, &file.path)
+            .map(|text| diff::all_added(&text))
+            .unwrap_or_default()
+            .into()
+    }
+}
+
+fn names(pair: &Pair) -> impl Iterator<Item = &str> {
+    let (old, new) = pair.as_ref().left_and_right();
+    old.into_iter().chain(new).map(|entry| entry.path.as_str())
+}
+
+fn untracked(
+    sides: &Sides,
+    selection: &Selection,
+    scope: &Scope,
+    notes: &mut Vec<String>,
+) -> Vec<String> {
+    let (Some(checkout), Selection::WorkTree { .. }) = (&sides.checkout, selection) else {
+        return Vec::new();
+    };
+    let entries = checkout.untracked.entries();
+    if entries.len() >= MAX_UNTRACKED {
+        notes.push(format!("Only {MAX_UNTRACKED} of the untracked files are named."));
+    }
+    entries.iter().map(|entry| entry.path.clone()).filter(|path| scope.covers(path)).collect()
+}
+
+/// Reads settings files, unmasked.
+pub struct ConfigFiles<'a> {
+    sides: &'a Sides,
+    dir: &'a Path,
+}
+
+impl ConfigFiles<'_> {
+    /// `None` when that side has no such file.
+    pub fn read(&self, side: Side, path: &str) -> anyhow::Result<Option<String>> {
+        let git = self.sides.git.as_ref();
+        let bytes = match self.sides.listing(side).get(path) {
+            Some(entry) => entry.bytes(git),
+            // Local settings count even when git ignores them, or there is no repository.
+            None if side == Side::Trusted && (git.is_none() || self.sides.checkout.is_some()) => {
+                worktree::without_links(self.root(), Path::new(path))
+                    .and_then(|file| worktree::read_file(&file))
+            }
+            None => Err(ReadError::NotFound),
+        };
+        match bytes {
+            Err(ReadError::NotFound) => Ok(None),
+            bytes => Ok(Some(
+                text::decode(&bytes.with_context(|| format!("cannot read {path}"))?).0.into_owned(),
+            )),
+        }
+    }
+
+    /// The work tree, a bare repository's own folder, or else the current folder.
+    pub fn root(&self) -> &Path {
+        self.sides.git.as_ref().map_or(self.dir, |git| git.root())
+    }
+}

@@ -1,0 +1,124 @@
+//! Hunks as git and GitHub cut them. Their text comes from the masked files, so a hunk that
+//! shows part of a secret hides it all the same.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use git2::{DiffOptions, Patch};
+
+use super::Text;
+use super::text::{decode, is_utf16};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Hunk {
+    /// As in the `@@` line: a side without lines names the line before them.
+    pub old_start: u32,
+    pub new_start: u32,
+    /// Git's function context.
+    pub heading: String,
+    pub lines: Vec<DiffLine>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DiffLine {
+    pub kind: LineKind,
+    pub old: Option<u32>,
+    pub new: Option<u32>,
+    /// Without its line ending.
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum LineKind {
+    Context,
+    Added,
+    Removed,
+}
+
+impl Hunk {
+    /// The lines of the new file that the hunk shows.
+    pub fn new_range(&self) -> Range<u32> {
+        self.new_start
+            ..self.new_start + self.lines.iter().filter(|line| line.new.is_some()).count() as u32
+    }
+}
+
+/// One side of a file: its bytes decide what changed, and its text is what is shown.
+#[derive(Default)]
+pub struct Version {
+    pub bytes: Vec<u8>,
+    pub text: Text,
+}
+
+impl Version {
+    fn comparable(&self) -> Cow<'_, [u8]> {
+        if is_utf16(&self.bytes) {
+            decode(&self.bytes).0.into_owned().into_bytes().into()
+        } else {
+            (&self.bytes).into()
+        }
+    }
+}
+
+pub fn hunks(old: &Version, new: &Version) -> Result<Vec<Hunk>, git2::Error> {
+    let (before, after) = (old.comparable(), new.comparable());
+    let mut options = DiffOptions::new();
+    options.force_text(true).indent_heuristic(true).context_lines(3).interhunk_lines(0);
+    let patch = Patch::from_buffers(&before, None, &after, None, Some(&mut options))?;
+    let mut hunks = Vec::new();
+    for number in 0..patch.num_hunks() {
+        let (header, length) = patch.hunk(number)?;
+        let mut lines = Vec::with_capacity(length);
+        for at in 0..length {
+            let line = patch.line_in_hunk(number, at)?;
+            let (kind, text) = match line.origin() {
+                ' ' => (LineKind::Context, line.new_lineno().and_then(|at| new.text.line(at))),
+                '+' => (LineKind::Added, line.new_lineno().and_then(|at| new.text.line(at))),
+                '-' => (LineKind::Removed, line.old_lineno().and_then(|at| old.text.line(at))),
+                _ => continue,
+            };
+            let text = text.unwrap_or_default().to_owned();
+            lines.push(DiffLine { kind, old: line.old_lineno(), new: line.new_lineno(), text });
+        }
+        let shown = lines.split(|line| line.new.is_some_and(|at| !new.text.shows(at)));
+        for lines in shown.filter(|lines| lines.iter().any(|line| line.kind != LineKind::Context)) {
+            hunks.push(Hunk {
+                old_start: lines.iter().find_map(|line| line.old).unwrap_or(header.old_start()),
+                new_start: lines.iter().find_map(|line| line.new).unwrap_or(header.new_start()),
+                heading: String::new(),
+                lines: lines.to_vec(),
+            });
+        }
+    }
+    add_headings(&mut hunks, &old.text);
+    Ok(hunks)
+}
+
+/// A new file's one hunk.
+pub fn all_added(text: &Text) -> Vec<Hunk> {
+    let added = |number| DiffLine {
+        kind: LineKind::Added,
+        old: None,
+        new: Some(number),
+        text: text.line(number).unwrap_or_default().to_owned(),
+    };
+    let lines: Vec<_> = (1..=text.line_count()).map(added).collect();
+    if lines.is_empty() {
+        Vec::new()
+    } else {
+        vec![Hunk { old_start: 0, new_start: 1, heading: String::new(), lines }]
+    }
+}
+
+/// Git's default rule: the nearest earlier line that starts like a name.
+fn add_headings(hunks: &mut [Hunk], old: &Text) {
+    let (mut heading, mut searched) = ("", 1);
+    for hunk in hunks {
+        let earlier = (searched..hunk.old_start).rev().filter_map(|number| old.line(number));
+        let mut named = earlier
+            .filter(|line| line.starts_with(|c: char| c.is_ascii_alphabetic() || "_$".contains(c)));
+        heading = named.next().unwrap_or(heading);
+        searched = hunk.old_start;
+        hunk.heading = heading[..heading.floor_char_boundary(80)].trim_end().to_owned();
+    }
+}

@@ -1,0 +1,225 @@
+//! One changed file: what kind it is, and its hunks.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::compare::Pair;
+use super::diff::{self, Version};
+use super::listing::{Entry, SUBMODULE, SYMLINK};
+use super::{Hunk, LineKind, MAX_FILE_BYTES, ReadError, Snapshot, classify};
+use crate::secrets::leak_in_protected;
+
+/// No split can make a longer line fit a prompt.
+const MAX_LINE_BYTES: usize = 50_000;
+
+#[derive(Debug, Clone)]
+pub struct ChangedFile {
+    pub path: String,
+    /// Set for a rename.
+    pub old_path: Option<String>,
+    pub kind: ChangeKind,
+    pub content: Content,
+    pub mode_change: Option<(u32, u32)>,
+    pub additions: u32,
+    pub deletions: u32,
+    /// The size of the hunks' text.
+    pub diff_bytes: usize,
+    /// By the base's attributes, or by a header that the base's copy already had.
+    pub generated: bool,
+    /// Secrets that the old version did not hold.
+    pub added_secrets: Vec<AddedSecret>,
+    pub(super) hunks: Vec<Hunk>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+    Renamed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Content {
+    Text,
+    Binary,
+    /// On both sides, or new under a name that is not a source file's.
+    Minified,
+    Symlink,
+    Submodule,
+    Protected,
+    /// It should be reviewed and cannot be, for this reason.
+    Unreadable(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AddedSecret {
+    pub line: u32,
+    /// Such as "GitHub token".
+    pub kind: &'static str,
+}
+
+/// What is known of a file before it is read.
+pub(super) struct Origin<'a> {
+    pub pair: &'a Pair,
+    pub generated_by_attributes: Option<bool>,
+    /// In an audit the file is its own base, and its hunks are made on demand.
+    pub audit: bool,
+}
+
+impl ChangedFile {
+    pub(super) fn read(origin: &Origin, snapshot: &Snapshot) -> ChangedFile {
+        let (old, new) = origin.pair.as_ref().left_and_right();
+        let entry = origin.pair.as_ref().reduce(|_, new| new);
+        let mut file = ChangedFile {
+            path: entry.path.clone(),
+            old_path: old.map(|old| old.path.clone()).filter(|path| *path != entry.path),
+            kind: match (old, new) {
+                (None, _) => ChangeKind::Added,
+                (_, None) => ChangeKind::Deleted,
+                (Some(old), Some(new)) if old.path == new.path => ChangeKind::Modified,
+                _ => ChangeKind::Renamed,
+            },
+            content: Content::Text,
+            mode_change: old
+                .zip(new)
+                .map(|(old, new)| (old.mode, new.mode))
+                .filter(|(old, new)| old != new),
+            additions: 0,
+            deletions: 0,
+            diff_bytes: 0,
+            generated: origin.generated_by_attributes == Some(true),
+            added_secrets: Vec::new(),
+            hunks: Vec::new(),
+        };
+        file.content = match entry.mode {
+            SYMLINK => Content::Symlink,
+            SUBMODULE => Content::Submodule,
+            _ => file.read_content(origin, snapshot),
+        };
+        file
+    }
+
+    fn read_content(&mut self, origin: &Origin, snapshot: &Snapshot) -> Content {
+        let (old_entry, new_entry) = origin.pair.as_ref().left_and_right();
+        let old_entry = old_entry.filter(|entry| entry.is_regular());
+        let bytes =
+            |entry: Option<&Entry>| entry.map_or(Ok(Vec::new()), |entry| snapshot.bytes(entry));
+        let (old, new) = (bytes(old_entry), bytes(new_entry));
+        if snapshot.is_protected(&self.path) || old.as_deref().is_ok_and(classify::is_encrypted) {
+            let version =
+                |entry, bytes: Result<_, _>| snapshot.version(entry, bytes.unwrap_or_default());
+            self.find_leak(&version(old_entry, old), &version(new_entry, new));
+            return Content::Protected;
+        }
+        let is_source = classify::is_source(&self.path, new.as_deref().unwrap_or_default());
+        let as_text = |bytes: Vec<u8>| {
+            if classify::is_binary(&bytes) { Err(ReadError::Binary) } else { Ok(bytes) }
+        };
+        let (old, new) = match (old.and_then(as_text), new.and_then(as_text)) {
+            (Ok(old), Ok(new)) => (old, new),
+            (Err(ReadError::Binary | ReadError::TooLarge), Ok(new)) if new_entry.is_some() => {
+                (Vec::new(), new)
+            }
+            (Err(why @ ReadError::Io(_)), _) | (_, Err(why @ ReadError::Io(_))) => {
+                return Content::Unreadable(why.to_string());
+            }
+            (old, new) => {
+                let was_text =
+                    old.as_ref().is_ok_and(|old| !old.is_empty() && !classify::is_lfs_pointer(old));
+                return match new {
+                    Err(ReadError::TooLarge) if is_source || was_text => {
+                        Content::Unreadable(format!("larger than {} MiB", MAX_FILE_BYTES >> 20))
+                    }
+                    Err(_) if was_text => {
+                        Content::Unreadable("a text file that this change turns binary".into())
+                    }
+                    Err(_) if is_source && old.is_ok() && !origin.audit => {
+                        Content::Unreadable("named like a source file, but binary".into())
+                    }
+                    _ => Content::Binary,
+                };
+            }
+        };
+        let (old, new) = (snapshot.version(old_entry, old), snapshot.version(new_entry, new));
+        let hunks = if old.bytes.is_empty() {
+            Ok(diff::all_added(&new.text))
+        } else {
+            diff::hunks(&old, &new)
+        };
+        let mut hunks = match hunks {
+            Ok(hunks) => hunks,
+            Err(error) => return Content::Unreadable(error.message().to_owned()),
+        };
+        if let Some(excerpt) = old_entry.and_then(Entry::excerpt) {
+            excerpt.add_headings(&mut hunks, snapshot.secrets());
+        }
+        let longest_added = self.count(&hunks);
+        self.added_secrets = added_secrets(&old, &new);
+        if !origin.audit {
+            self.hunks = hunks;
+        }
+
+        // The base decides, and only for as long as the new version agrees.
+        let base = if origin.audit { &new } else { &old };
+        let latest = if new_entry.is_some() { &new } else { &old };
+        let headers = [base, latest]
+            .iter()
+            .all(|version| classify::has_generated_header(version.text.as_str()));
+        self.generated = origin.generated_by_attributes.unwrap_or(headers);
+        let expected = !is_source
+            || classify::is_named_minified(&self.path)
+            || (self.old_path.is_none() && classify::is_minified(&base.bytes));
+        let was_readable = !base.bytes.is_empty() && !classify::is_minified(&base.bytes);
+        if classify::is_minified(&latest.bytes) && expected && !was_readable {
+            Content::Minified
+        } else if longest_added > MAX_LINE_BYTES {
+            Content::Unreadable(format!(
+                "it has a line of {longest_added} bytes; the limit is {MAX_LINE_BYTES}"
+            ))
+        } else {
+            Content::Text
+        }
+    }
+
+    /// Returns the length of the longest added line.
+    fn count(&mut self, hunks: &[Hunk]) -> usize {
+        let mut longest_added = 0;
+        for line in hunks.iter().flat_map(|hunk| &hunk.lines) {
+            self.diff_bytes += line.text.len() + 2;
+            self.deletions += u32::from(line.kind == LineKind::Removed);
+            if line.kind == LineKind::Added {
+                self.additions += 1;
+                longest_added = longest_added.max(line.text.len());
+            }
+        }
+        longest_added
+    }
+
+    fn find_leak(&mut self, old: &Version, new: &Version) {
+        self.added_secrets = added_secrets(old, new);
+        if self.added_secrets.is_empty() && self.kind == ChangeKind::Added {
+            let kind = leak_in_protected(&self.path, &new.bytes);
+            self.added_secrets.extend(kind.map(|kind| AddedSecret { line: 1, kind }));
+        }
+    }
+}
+
+/// A private key is one secret, though each of its lines is masked apart.
+fn added_secrets(old: &Version, new: &Version) -> Vec<AddedSecret> {
+    let known: HashSet<_> = old.text.secrets.iter().map(|secret| &secret.digest).collect();
+    let added = new.text.secrets.iter().filter(|secret| !known.contains(&secret.digest));
+    added
+        .map(|secret| (AddedSecret { line: secret.line, kind: secret.kind }, secret.line))
+        .coalesce(|(first, last), (next, line)| {
+            if first.kind == next.kind && line <= last + 1 {
+                Ok((first, line))
+            } else {
+                Err(((first, last), (next, line)))
+            }
+        })
+        .map(|(secret, _)| secret)
+        .collect()
+}

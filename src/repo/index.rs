@@ -1,0 +1,153 @@
+//! Git's index: what is staged, and how each file looked on disk when git last saw it.
+
+use std::fs::{File, Metadata};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, bail};
+use bstr::ByteSlice;
+use git2::{IndexEntryExtendedFlag, IndexEntryFlag, Oid};
+
+use super::MAX_FILE_BYTES;
+use super::git::Git;
+use super::listing::{Entry, Listing, Source, join_path};
+
+pub struct Index {
+    /// In path order.
+    pub files: Vec<Tracked>,
+}
+
+pub struct Tracked {
+    pub entry: Entry,
+    /// Relative to the work tree.
+    pub file: PathBuf,
+    pub state: State,
+}
+
+#[derive(PartialEq)]
+pub enum State {
+    /// The file is as staged for as long as it has this size and time.
+    Seen {
+        size: u32,
+        modified: SystemTime,
+    },
+    /// Only its content can tell.
+    Unknown,
+    /// Outside the sparse cone, or assumed unchanged.
+    NotCheckedOut,
+    IntentToAdd,
+    Unmerged,
+}
+
+impl Index {
+    pub fn read(git: &Git) -> anyhow::Result<Index> {
+        // libgit2 reads neither a sparse nor a split index.
+        let mut files =
+            with_libgit2(git).or_else(|_| with_program(git)).context("cannot read git's index")?;
+        files.sort_by(|a, b| a.entry.path.cmp(&b.entry.path));
+        files.dedup_by(|next, kept| next.entry.path == kept.entry.path);
+        Ok(Index { files })
+    }
+
+    pub fn get(&self, path: &str) -> Option<&Tracked> {
+        self.files
+            .binary_search_by(|file| file.entry.path.as_str().cmp(path))
+            .ok()
+            .map(|at| &self.files[at])
+    }
+
+    /// What the next commit would hold.
+    pub fn staged(&self) -> anyhow::Result<Listing> {
+        if let Some(file) = self.files.iter().find(|file| file.state == State::Unmerged) {
+            bail!(
+                "{} has an unresolved conflict. Resolve it and `git add` it, or leave out --staged",
+                file.entry.path
+            );
+        }
+        let staged = self.files.iter().filter(|file| file.state != State::IntentToAdd);
+        Ok(Listing::new(staged.map(|file| file.entry.clone()).collect()))
+    }
+
+    /// The checked-out copy of `entry`, which is several times faster to read than its blob.
+    /// Git's filters may have changed it, so it only serves to rule files out of a search.
+    pub fn checked_out(&self, root: &Path, entry: &Entry) -> Option<Vec<u8>> {
+        let tracked =
+            self.get(&entry.path).filter(|tracked| Some(tracked.entry.id) == entry.object())?;
+        let State::Seen { size, .. } = tracked.state else { return None };
+        let mut file = File::open(root.join(&tracked.file)).ok()?;
+        if size as usize > MAX_FILE_BYTES || !tracked.is_untouched(&file.metadata().ok()?) {
+            return None;
+        }
+        let mut bytes = vec![0; size as usize];
+        file.read_exact(&mut bytes).ok().map(|()| bytes)
+    }
+}
+
+impl Tracked {
+    pub fn is_untouched(&self, metadata: &Metadata) -> bool {
+        metadata.modified().is_ok_and(|modified| {
+            self.state == State::Seen { size: metadata.len() as u32, modified }
+        })
+    }
+
+    fn new(path: &[u8], mode: u32, id: Oid, state: State) -> Tracked {
+        let entry = Entry { path: join_path("", path), mode, id, source: Source::Object };
+        Tracked { entry, file: path.to_path_lossy().into_owned(), state }
+    }
+}
+
+fn with_libgit2(git: &Git) -> anyhow::Result<Vec<Tracked>> {
+    git.with(|repository| {
+        let index = repository.index()?;
+        let written =
+            index.path().and_then(|file| file.metadata().and_then(|file| file.modified()).ok());
+        let files = index.iter().map(|entry| {
+            let extended = IndexEntryExtendedFlag::from_bits_truncate(entry.flags_extended);
+            let since_epoch =
+                Duration::new(u64::from(entry.mtime.seconds() as u32), entry.mtime.nanoseconds());
+            let modified = SystemTime::UNIX_EPOCH + since_epoch;
+            let state = if entry.flags & STAGE_BITS != 0 {
+                State::Unmerged
+            } else if extended.is_intent_to_add() {
+                State::IntentToAdd
+            } else if extended.is_skip_worktree()
+                || IndexEntryFlag::from_bits_truncate(entry.flags).is_valid()
+            {
+                State::NotCheckedOut
+            } else if written.is_some_and(|written| modified < written) {
+                State::Seen { size: entry.file_size, modified }
+            } else {
+                // It may have been edited again within the clock's tick.
+                State::Unknown
+            };
+            Tracked::new(&entry.path, entry.mode, entry.id, state)
+        });
+        Ok(files.collect())
+    })
+}
+
+const STAGE_BITS: u16 = 0x3000;
+
+fn with_program(git: &Git) -> anyhow::Result<Vec<Tracked>> {
+    let listed = git.run(["ls-files", "--stage", "-v", "-z"], "")?;
+    let records = listed.split(|&byte| byte == 0).filter_map(|record| record.split_once_str("\t"));
+    records
+        .map(|(fields, path)| {
+            let [tag, mode, id, stage] = fields.to_str()?.split(' ').collect::<Vec<_>>()[..] else {
+                bail!("`git ls-files` printed an unknown format");
+            };
+            let state = match (tag, stage) {
+                ("H", "0") => State::Unknown,
+                (_, "0") => State::NotCheckedOut,
+                _ => State::Unmerged,
+            };
+            Ok(Tracked::new(
+                path,
+                u32::from_str_radix(mode, 8)?,
+                Oid::from_str_ext(id, git.format)?,
+                state,
+            ))
+        })
+        .collect()
+}
