@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::attributes::Attributes;
 use super::compare::{Pair, compare};
 use super::file::Origin;
+use super::listing::Entry;
 use super::scope::Scope;
 use super::sides::Sides;
 use super::worktree::{self, MAX_UNTRACKED};
@@ -165,6 +166,18 @@ impl ConfigFiles<'_> {
                 text::decode(&bytes.with_context(|| format!("cannot read {path}"))?).0.into_owned(),
             )),
         }
+    }
+
+    /// Writes the trusted side's regular files under `to`, so that a program can be run from it.
+    pub fn export_trusted(&self, to: &Path) -> anyhow::Result<()> {
+        let git = self.sides.git.as_ref();
+        let entries = self.sides.trusted.entries();
+        git.map_or(Ok(()), |git| git.fetch_missing(entries.iter().filter_map(Entry::object)))?;
+        entries.par_iter().try_for_each(|entry| match entry.bytes(git) {
+            Err(ReadError::Symlink | ReadError::NotFound | ReadError::TooLarge) => Ok(()),
+            bytes => worktree::write_file(to, entry, &bytes?)
+                .with_context(|| format!("cannot write {}", entry.path)),
+        })
     }
 
     /// The work tree, a bare repository's own folder, or else the current folder.

@@ -139,6 +139,11 @@ impl Git {
     }
 }
 
+/// The top of the work tree that holds `dir`.
+pub fn work_tree_of(dir: &Path) -> Option<PathBuf> {
+    Git::discover(dir).ok()??.work_dir
+}
+
 /// The environment matters in a hook: `git commit -a` names its index in `GIT_INDEX_FILE`.
 fn open(dir: &Path) -> Result<Repository, git2::Error> {
     Repository::open_ext(dir, RepositoryOpenFlags::FROM_ENV, std::iter::empty::<&OsStr>())

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::io::{ErrorKind, Write};
+use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 use git2::{AttrCheckFlags, AttrValue, ObjectType, Oid, Repository};
@@ -207,7 +207,7 @@ fn is_executable(_: &Metadata) -> bool {
 pub fn without_links(root: &Path, relative: &Path) -> Result<PathBuf, ReadError> {
     let mut file = root.to_owned();
     for part in relative.components() {
-        let std::path::Component::Normal(name) = part else { return Err(ReadError::NotFound) };
+        let Component::Normal(name) = part else { return Err(ReadError::NotFound) };
         file.push(name);
         if file.symlink_metadata()?.is_symlink() {
             return Err(ReadError::Symlink);
@@ -222,6 +222,18 @@ pub fn read_file(file: &Path) -> Result<Vec<u8>, ReadError> {
         metadata if metadata.len() > MAX_FILE_BYTES as u64 => Err(ReadError::TooLarge),
         _ => Ok(fs::read(file)?),
     }
+}
+
+pub fn write_file(root: &Path, entry: &Entry, bytes: &[u8]) -> std::io::Result<()> {
+    if !Path::new(&entry.path).components().all(|part| matches!(part, Component::Normal(_))) {
+        return Err(ErrorKind::InvalidFilename.into());
+    }
+    let file = root.join(&entry.path);
+    fs::create_dir_all(file.parent().unwrap_or(root))?;
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, entry.mode & 0o777);
+    options.write(true).create(true).truncate(true).open(file)?.write_all(bytes)
 }
 
 impl From<std::io::Error> for ReadError {

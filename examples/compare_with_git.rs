@@ -1,0 +1,116 @@
+//! Compares our diff with git's over a repository's history, and lists what the checks flag.
+//!
+//! `cargo run --release --example compare_with_git -- REPOSITORY COMMITS`
+
+#![expect(clippy::print_stdout, reason = "the figures are its output")]
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use agent_review::checks;
+use agent_review::repo::{Change, ChangedFile, Content, Selection};
+use anyhow::{Context, ensure};
+use bstr::ByteSlice;
+
+/// A file's old name, and the first line and length of each hunk on the new side.
+type Shape = (Option<String>, Vec<(u32, u32)>);
+
+fn main() -> anyhow::Result<()> {
+    let [_, repository, commits] = &std::env::args().collect::<Vec<_>>()[..] else {
+        anyhow::bail!("usage: compare_with_git REPOSITORY COMMITS");
+    };
+    let repository = Path::new(repository);
+    let mut counts = BTreeMap::<&str, usize>::new();
+    let log = git(
+        repository,
+        &["log", "--min-parents=1", "--max-parents=1", "--format=%P %H", "-n", commits],
+    )?;
+    for (base, head) in log.to_str()?.lines().filter_map(|line| line.split_once(' ')) {
+        let mut count = |what, detail: &str| {
+            *counts.entry(what).or_default() += 1;
+            if !detail.is_empty() {
+                println!("{head:.10} {what}: {detail}");
+            }
+        };
+        let Ok(mut expected) = shapes_by_git(repository, base, head) else {
+            count("commits that git cannot read", "");
+            continue;
+        };
+        let selection = Selection::PullRequest {
+            merge_base: base.into(),
+            head: head.into(),
+            base_tip: base.into(),
+        };
+        let change = Change::load(repository, &selection, &[], |_| Ok(Arc::default()))?;
+        count("commits", "");
+        for file in &change.files {
+            count("files", "");
+            let (ours, theirs) = (shape(&change, file), expected.remove(&file.path));
+            match (&file.content, theirs) {
+                (_, None) => count("files that git does not list", &file.path),
+                (_, Some(theirs)) if theirs.0 != ours.0 => count("other old names", &file.path),
+                (Content::Text, Some(theirs)) if theirs != ours => count("other lines", &file.path),
+                (Content::Unreadable(why), _) => {
+                    count("unreadable", &format!("{}: {why}", file.path))
+                }
+                _ => {}
+            }
+        }
+        expected.keys().for_each(|path| count("files that only git lists", path));
+        for found in checks::run(&change, &change.files.iter().collect::<Vec<_>>()) {
+            count(
+                "findings",
+                &format!("{}:{} {}", found.place.path, found.place.line, found.title),
+            );
+        }
+    }
+    println!("{counts:?}");
+    Ok(())
+}
+
+fn shape(change: &Change, file: &ChangedFile) -> Shape {
+    let hunks = change.hunks(file);
+    (
+        file.old_path.clone(),
+        hunks.iter().map(|hunk| (hunk.new_start, hunk.new_range().len() as u32)).collect(),
+    )
+}
+
+fn shapes_by_git(
+    repository: &Path,
+    base: &str,
+    head: &str,
+) -> anyhow::Result<BTreeMap<String, Shape>> {
+    let output = git(
+        repository,
+        &["diff-tree", "-r", "-M", "-l0", "--raw", "--patch", "--text", "-z", base, head],
+    )?;
+    let (names, patch) = output.split_once_str("\0\0").unwrap_or_default();
+    let mut names = names.split_str("\0").map(|name| name.to_str_lossy().into_owned());
+    let mut patches = patch.split_str("\ndiff --git ");
+    let mut shapes = BTreeMap::new();
+    while let Some(status) = names.next().filter(|status| !status.is_empty()) {
+        let old_path = if status.contains(" R") { names.next() } else { None };
+        // A file that changes its type is shown as deleted, then added.
+        let patch =
+            patches.nth(usize::from(status.ends_with('T'))).context("a patch is missing")?;
+        let range = |line: &[u8]| {
+            let new = line.strip_prefix(b"@@ -")?.fields().nth(1)?.to_str().ok()?;
+            let (start, length) = new.split_once(',').unwrap_or((new, "1"));
+            Some((start.parse().ok()?, length.parse().ok()?))
+        };
+        shapes.insert(
+            names.next().context("a name is missing")?,
+            (old_path, patch.lines().filter_map(range).collect()),
+        );
+    }
+    Ok(shapes)
+}
+
+fn git(repository: &Path, args: &[&str]) -> anyhow::Result<Vec<u8>> {
+    let output = Command::new("git").args(args).current_dir(repository).output()?;
+    ensure!(output.status.success(), "git {args:?} failed");
+    Ok(output.stdout)
+}
