@@ -1,6 +1,7 @@
 //! A pull-request reviewer that verifies its findings and accounts for every file.
 
 pub mod checks;
+pub mod context;
 pub mod github;
 pub mod model;
 pub mod render;

@@ -1,0 +1,264 @@
+//! The code outside its hunks that a finder is most likely to ask for.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::RangeInclusive;
+
+use itertools::Itertools;
+
+use super::language::is_test;
+use super::leads::Role;
+use super::mention::Shape;
+use super::search::Hit;
+use super::source::Source;
+use super::survey::{Survey, Trail};
+use super::{closeness, excerpt};
+use crate::repo::{Hunk, LineKind};
+
+/// What the rest of the enclosing definition is worth, next to a change and further from it.
+const NEAR_WORTH: f32 = 1.0;
+const FAR_WORTH: f32 = 0.4;
+const NEAR_LINES: u32 = 25;
+const FAR_LINES: u32 = 80;
+/// A passage that is worth less is left out, even when there is room for it.
+const LEAST_WORTH: f32 = 0.15;
+/// Each further place for one name tells less than the one before.
+const DECAY: f32 = 0.7;
+/// How many places are opened for one briefing.
+const MAX_PLACES: usize = 120;
+const DEFINITION_LINES: u32 = 40;
+/// What it costs to introduce a passage, besides its path and reason.
+const HEADING_BYTES: usize = 30;
+
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+pub struct Passage {
+    pub path: String,
+    pub first_line: u32,
+    pub text: String,
+    /// Such as `encloses the change`, `uses foo` or `defines bar`.
+    pub why: String,
+}
+
+struct Candidate<'a> {
+    worth: f32,
+    path: &'a str,
+    want: Want<'a>,
+}
+
+enum Want<'a> {
+    /// The definition around a changed line, up to a distance.
+    Enclosing {
+        line: u32,
+        distance: u32,
+    },
+    Definition {
+        name: &'a str,
+        line: u32,
+    },
+    Use {
+        name: &'a str,
+        line: u32,
+    },
+}
+
+impl Survey {
+    /// The best passages for the `assigned` lines that fit the allowance, in path and line order.
+    /// Lines that the assigned hunks show are left out.
+    pub fn briefing(
+        &self,
+        assigned: &[(&str, RangeInclusive<u32>)],
+        allowance_bytes: usize,
+    ) -> Vec<Passage> {
+        let mut shown: HashMap<&str, BTreeSet<u32>> = HashMap::new();
+        let mut candidates = Vec::new();
+        for (path, range) in assigned {
+            let Some(file) = self.map.change.file(path) else { continue };
+            let hunks = self.map.change.hunks(file);
+            let is_assigned = |hunk: &&Hunk| hunk.new_range().any(|line| range.contains(&line));
+            for hunk in hunks.iter().filter(is_assigned) {
+                // Of a hunk that was split between agents, only the assigned part is shown.
+                let is_shown = |line: &u32| range.contains(line);
+                shown.entry(path).or_default().extend(hunk.new_range().filter(is_shown));
+                candidates.extend(enclosing(path, hunk, range));
+            }
+        }
+        for (path, ranges) in &assigned.iter().sorted_by_key(|it| it.0).chunk_by(|it| it.0) {
+            let ranges = ranges.map(|it| &it.1).collect_vec();
+            let is_assigned = |line: &u32| ranges.iter().any(|range| range.contains(line));
+            let is_deleted = self.map.source(path).is_none();
+            for trail in self.files.get(path).iter().flat_map(|file| &file.trails) {
+                if is_deleted || trail.lead.lines.iter().any(is_assigned) {
+                    candidates.extend(self.places(path, trail, &shown));
+                }
+            }
+        }
+        candidates.retain(|candidate| candidate.worth >= LEAST_WORTH);
+        candidates.sort_by(|one, other| other.worth.total_cmp(&one.worth));
+        self.fill(candidates, &shown, allowance_bytes)
+    }
+
+    /// The places that one name leads to.
+    fn places<'a>(
+        &'a self,
+        from: &str,
+        trail: &'a Trail,
+        shown: &HashMap<&str, BTreeSet<u32>>,
+    ) -> Vec<Candidate<'a>> {
+        let name = trail.lead.name.as_str();
+        let path = |hit: &Hit| self.map.paths()[hit.file as usize].as_str();
+        let definers = trail.hits.iter().filter(|hit| hit.shape == Shape::Definition);
+        let definers = definers.map(path).dedup().collect_vec();
+        let candidate = |hit: &Hit| {
+            let (path, line) = (path(hit), hit.line);
+            if shown.get(path).is_some_and(|lines| lines.contains(&line)) {
+                return None;
+            }
+            let (mut worth, is_definition) = worth(trail, hit, &definers, from, path);
+            worth *= closeness(from, path);
+            worth *= if is_test(path) && path != from { 0.25 } else { 1.0 };
+            worth *= if is_test(from) { 0.4 } else { 1.0 };
+            // A use that the change wrote was made with the change in mind.
+            worth *= if !is_definition && self.is_added(path, line) { 0.2 } else { 1.0 };
+            let want = match is_definition {
+                true => Want::Definition { name, line },
+                false => Want::Use { name, line },
+            };
+            Some(Candidate { worth, path, want })
+        };
+        let mut places = trail.hits.iter().filter_map(candidate).collect_vec();
+        places.sort_by(|one, other| other.worth.total_cmp(&one.worth));
+        let mut shares = [1.0; 2];
+        for place in &mut places {
+            let share = &mut shares[usize::from(matches!(place.want, Want::Use { .. }))];
+            place.worth *= *share;
+            *share *= if trail.lead.role == Role::Removed { 0.9 } else { DECAY };
+        }
+        places
+    }
+
+    fn is_added(&self, path: &str, line: u32) -> bool {
+        let change = &self.map.change;
+        let Some(file) = change.file(path).filter(|_| !change.subject.audit) else { return false };
+        let hunks = change.hunks(file);
+        let mut lines =
+            hunks.iter().filter(|it| it.new_range().contains(&line)).flat_map(|it| &it.lines);
+        lines.any(|it| it.new == Some(line) && it.kind == LineKind::Added)
+    }
+
+    /// Takes `candidates` in order while they fit, and joins the lines that touch.
+    fn fill(
+        &self,
+        candidates: Vec<Candidate>,
+        shown: &HashMap<&str, BTreeSet<u32>>,
+        mut allowance: usize,
+    ) -> Vec<Passage> {
+        let mut chosen: BTreeMap<&str, BTreeMap<u32, (String, String)>> = BTreeMap::new();
+        let mut opened = 0;
+        for Candidate { path, want, .. } in candidates {
+            opened += usize::from(!matches!(want, Want::Enclosing { .. }));
+            if opened > MAX_PLACES || allowance < 4 * HEADING_BYTES {
+                break;
+            }
+            let Some(source) = self.map.source(path) else { continue };
+            let Some((why, mut lines)) = want.resolve(&source) else { continue };
+            let taken = chosen.entry(path).or_default();
+            let is_shown = |line| shown.get(path).is_some_and(|lines| lines.contains(&line));
+            lines.retain(|&line| !taken.contains_key(&line) && !is_shown(line));
+            let pieces = lines.chunk_by(|&line, &next| line + 1 == next);
+            // A piece with nothing but brackets tells nothing.
+            let has_words = |&line: &u32| source.line(line).contains(char::is_alphanumeric);
+            let pieces = pieces.filter(|piece| piece.iter().any(has_words)).collect_vec();
+            let lines =
+                pieces.concat().into_iter().map(|line| (line, excerpt::line(&source, line)));
+            let lines = lines.collect_vec();
+            let cost = pieces.len() * (HEADING_BYTES + path.len() + why.len())
+                + lines.iter().map(|(_, text)| text.len() + 1).sum::<usize>();
+            if let Some(left) = allowance.checked_sub(cost) {
+                allowance = left;
+                taken.extend(lines.into_iter().map(|(line, text)| (line, (text, why.clone()))));
+            }
+        }
+        let mut passages = Vec::new();
+        for (path, lines) in chosen {
+            for piece in lines.iter().collect_vec().chunk_by(|one, next| one.0 + 1 == *next.0) {
+                passages.push(Passage {
+                    path: path.to_owned(),
+                    first_line: *piece[0].0,
+                    text: piece.iter().map(|(_, (text, _))| text).join("\n"),
+                    why: piece.iter().map(|(_, (_, why))| why).unique().join(", "),
+                });
+            }
+        }
+        passages
+    }
+}
+
+/// The code around each end of what `hunk` changes within `range`.
+fn enclosing<'a>(path: &'a str, hunk: &Hunk, range: &RangeInclusive<u32>) -> Vec<Candidate<'a>> {
+    let mut previous = hunk.new_start;
+    let changed = hunk.lines.iter().filter_map(|line| {
+        previous = line.new.unwrap_or(previous);
+        (line.kind != LineKind::Context && range.contains(&previous)).then_some(previous)
+    });
+    let Some((first, last)) = changed.minmax().into_option() else { return Vec::new() };
+    let share = if is_test(path) { 0.3 } else { 1.0 };
+    let reaches = [(NEAR_WORTH, NEAR_LINES), (FAR_WORTH, FAR_LINES)];
+    let candidate = |(line, (worth, distance)): (u32, (f32, u32))| Candidate {
+        worth: worth * share,
+        path,
+        want: Want::Enclosing { line, distance },
+    };
+    [first, last].into_iter().dedup().cartesian_product(reaches).map(candidate).collect()
+}
+
+/// How likely a hit is to matter, and whether it is wanted as a definition.
+fn worth(trail: &Trail, hit: &Hit, definers: &[&str], from: &str, path: &str) -> (f32, bool) {
+    let role = trail.lead.role;
+    let rarity = (3.0 / trail.spread as f32).min(1.0);
+    // A file that defines the name itself means its own.
+    let is_homonym = path != from && definers.contains(&path);
+    let clarity = match path == from {
+        true => 1.0,
+        false if definers.contains(&from) && !role.is_touched() => 0.1,
+        false => 1.0 / definers.len().max(1) as f32,
+    };
+    let (worth, is_definition) = match (role, hit.shape) {
+        (Role::Called, Shape::Definition) => (0.75 * rarity.max(0.1).powf(0.4), true),
+        (Role::Mentioned, Shape::Definition) => (0.4 * rarity.powf(0.4), true),
+        (Role::Called | Role::Mentioned, Shape::Declaration) => (0.35 * rarity, true),
+        (Role::Mentioned, Shape::Write) => (0.45 * rarity, false),
+        (Role::Mentioned, Shape::Quoted) => (0.3 * rarity, false),
+        (Role::Called | Role::Mentioned, _) => (0.0, false),
+        (Role::Dropped, Shape::Quoted) => (0.9 * rarity.sqrt(), false),
+        (Role::Dropped, Shape::Definition | Shape::Declaration) => (0.0, true),
+        (Role::Dropped, _) => (0.35 * rarity, false),
+        // Another implementation, which may have to change in step.
+        (Role::Redeclared | Role::Edited, Shape::Definition) => (0.5, true),
+        (_, Shape::Definition) => (0.0, true),
+        (_, Shape::Quoted) => (0.3 * rarity, false),
+        (Role::Removed, _) if definers.is_empty() => (1.2 * rarity.powf(0.3), false),
+        (Role::Removed | Role::Redeclared, _) => (0.95 * rarity.powf(0.3), false),
+        (Role::Edited, Shape::Declaration) => (0.3 * rarity, true),
+        (Role::Edited, _) => (0.65 * rarity.powf(0.3), false),
+        (Role::Introduced, _) => (0.45 * rarity, false),
+    };
+    (worth * clarity * if is_homonym && !is_definition { 0.5 } else { 1.0 }, is_definition)
+}
+
+impl Want<'_> {
+    /// The reason and the lines, or nothing when the parser does not bear the search out.
+    fn resolve(&self, source: &Source) -> Option<(String, Vec<u32>)> {
+        Some(match *self {
+            Self::Enclosing { line, distance } => {
+                ("encloses the change".to_owned(), excerpt::enclosing(source, line, distance))
+            }
+            Self::Definition { name, line } => {
+                let definition = source.definition_of(name, line)?;
+                (
+                    format!("defines {name}"),
+                    excerpt::definition(source, &definition, DEFINITION_LINES),
+                )
+            }
+            Self::Use { name, line } => (format!("uses {name}"), excerpt::usage(source, line)?),
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! Which lines show a definition or a use best.
+
+use itertools::Itertools;
+
+use super::layout::Statement;
+use super::source::{Definition, Source};
+use super::tags::Kind;
+
+const MAX_LINE_BYTES: usize = 240;
+const MAX_HEAD_LINES: usize = 6;
+/// What a caller does with a result matters more than what it did before.
+const LINES_BEFORE_USE: u32 = 4;
+const LINES_AFTER_USE: u32 = 8;
+
+/// A line's text, cut when it is very long.
+pub fn line(source: &Source, line: u32) -> String {
+    let text = source.text.line(line).unwrap_or_default();
+    match text.len() > MAX_LINE_BYTES {
+        true => format!("{} [cut]", &text[..text.floor_char_boundary(MAX_LINE_BYTES)]),
+        false => text.to_owned(),
+    }
+}
+
+/// The head of what encloses `line`, and its lines up to `distance` away.
+pub fn enclosing(source: &Source, line: u32, distance: u32) -> Vec<u32> {
+    let Some(statement) = source.enclosing(line) else { return Vec::new() };
+    // The other members of a type say little about this one.
+    let is_type = source.definitions(line).iter().all(|it| it.kind != Kind::Function);
+    let distance = if is_type { distance.min(10) } else { distance };
+    let whole = source.documented(statement);
+    let near =
+        line.saturating_sub(distance).max(*whole.start())..=(line + distance).min(*whole.end());
+    head(source, statement).merge(near).dedup().collect()
+}
+
+/// A definition with its comment. Of a long type, only the beginning.
+pub fn definition(source: &Source, definition: &Definition, max_lines: u32) -> Vec<u32> {
+    let statement = definition.statement;
+    let is_long = statement.last - statement.first >= max_lines;
+    let length =
+        if is_long && definition.kind != Kind::Function { max_lines / 4 } else { max_lines };
+    source.documented(statement).take_while(|&line| line < statement.first + length).collect()
+}
+
+/// The lines around a use, under the head of the function that it is in.
+pub fn usage(source: &Source, line: u32) -> Option<Vec<u32>> {
+    let statement = *source.layout.around(line).last()?;
+    if source.layout.code(line).trim_ascii().is_empty() {
+        return None;
+    }
+    let is_in_function = source.definitions(line).iter().any(|it| it.kind == Kind::Function);
+    let outer = source.enclosing(line).unwrap_or(statement);
+    let (before, after) = if is_in_function { (LINES_BEFORE_USE, LINES_AFTER_USE) } else { (1, 2) };
+    let near = line.saturating_sub(before).max(outer.first)..=(line + after).min(outer.last);
+    Some(head(source, outer).merge(near).dedup().collect())
+}
+
+fn head(source: &Source, statement: Statement) -> impl Iterator<Item = u32> {
+    let lines = statement.lines().take(MAX_HEAD_LINES);
+    lines.take_while(move |&line| source.layout.owns(statement, line))
+}

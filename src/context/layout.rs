@@ -1,0 +1,205 @@
+//! A file's nesting, read from its indentation.
+//!
+//! Parsing a large file takes tens of milliseconds, and a review needs a few lines of many files.
+//! The layout says which few lines the parser has to see.
+
+use std::ops::{Range, RangeInclusive};
+
+use super::language::Language;
+use super::lexer::{self, QUOTED};
+
+/// Statements nested deeper than this are not told apart.
+const MAX_DEPTH: usize = 32;
+
+pub struct Layout {
+    /// The text without comments and strings; see [`lexer::code_only`].
+    code: Vec<u8>,
+    /// Where each line starts, and then where another would.
+    starts: Vec<usize>,
+    /// The statement whose head or end each line is, by the line's number less one.
+    owners: Vec<Option<u32>>,
+    /// In the order of their first lines.
+    statements: Vec<Statement>,
+}
+
+/// A line with whatever continues it, is indented under it, or closes it.
+#[derive(Debug, Clone, Copy)]
+pub struct Statement {
+    pub first: u32,
+    pub last: u32,
+    id: u32,
+    parent: Option<u32>,
+}
+
+/// A statement that later lines may still belong to.
+struct Open {
+    id: u32,
+    indent: usize,
+    /// Deeper lines are its body, and no longer its head.
+    in_body: bool,
+    /// So far it is only annotations.
+    annotation: bool,
+    /// The last byte of its own code.
+    ending: u8,
+}
+
+impl Layout {
+    pub fn new(text: &str, language: Language) -> Self {
+        let mut starts = vec![0];
+        starts.extend(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1));
+        if !text.is_empty() && !text.ends_with('\n') {
+            starts.push(text.len());
+        }
+        let code = lexer::code_only(text, language);
+        let owners = vec![None; starts.len() - 1];
+        let mut layout = Self { code, starts, owners, statements: Vec::new() };
+        layout.nest(text.as_bytes(), language);
+        layout
+    }
+
+    /// The bytes of a line, with its ending. Empty past the end of the file.
+    pub fn span(&self, line: u32) -> Range<usize> {
+        let start = (line as usize).checked_sub(1).and_then(|index| self.starts.get(index));
+        start.zip(self.starts.get(line as usize)).map_or(0..0, |(&start, &end)| start..end)
+    }
+
+    /// A line without its comments and strings.
+    pub fn code(&self, line: u32) -> &[u8] {
+        &self.code[self.span(line)]
+    }
+
+    /// The statements around `line`, outermost first.
+    pub fn around(&self, line: u32) -> Vec<Statement> {
+        let statement = |id: Option<u32>| id.map(|id| self.statements[id as usize]);
+        let before = self.statements.partition_point(|statement| statement.first <= line);
+        let nearest = self.owner(line).or((before as u32).checked_sub(1));
+        let outward = std::iter::successors(statement(nearest), |inner| statement(inner.parent));
+        let mut chain: Vec<_> = outward.filter(|statement| statement.last >= line).collect();
+        chain.reverse();
+        chain
+    }
+
+    /// The lines of a statement without those of its body.
+    pub fn own_lines(&self, statement: Statement) -> impl DoubleEndedIterator<Item = u32> {
+        statement.lines().filter(move |&line| self.owner(line) == Some(statement.id))
+    }
+
+    /// Whether `line` is part of the head or the end of `statement`.
+    pub fn owns(&self, statement: Statement, line: u32) -> bool {
+        self.owner(line) == Some(statement.id)
+    }
+
+    fn owner(&self, line: u32) -> Option<u32> {
+        *self.owners.get((line as usize).checked_sub(1)?)?
+    }
+
+    fn nest(&mut self, text: &[u8], language: Language) {
+        let mut open: Vec<Open> = Vec::new();
+        let mut directive: Option<u32> = None;
+        let mut in_string = false;
+        for line in 1..self.starts.len() as u32 {
+            let span = self.span(line);
+            let whole = &self.code[span.clone()];
+            let code = whole.trim_ascii();
+            let (Some(&beginning), Some(&ending)) = (code.first(), code.last()) else { continue };
+            let indent = text[span.clone()].len() - text[span].trim_ascii_start().len();
+            // Only a string that began on an earlier line has swallowed the indentation.
+            let continues_string = in_string && whole[0] == QUOTED;
+            in_string = ending == QUOTED;
+
+            let is_directive =
+                beginning == b'#' && (language.is_c() || language == Language::CSharp);
+            if directive.is_some() || is_directive {
+                let id = directive.unwrap_or_else(|| self.begin(line, None));
+                self.extend(id, line);
+                directive = (ending == b'\\').then_some(id);
+                continue;
+            }
+            if is_label(code, language) {
+                continue;
+            }
+            let indent = if continues_string { usize::MAX } else { indent };
+            while open.pop_if(|top| top.indent > indent).is_some() {}
+            let joins = open.last().is_some_and(|top| match top.indent == indent {
+                true => top.goes_on(code, language),
+                false => !top.in_body || continues_string || open.len() >= MAX_DEPTH,
+            });
+            let annotation = is_annotation(code, language);
+            let is_end = is_end(code);
+            if !joins {
+                open.pop_if(|top| top.indent == indent);
+                let id = self.begin(line, open.last().map(|parent| parent.id));
+                open.push(Open { id, indent, in_body: false, annotation, ending });
+            }
+            let Some(top) = open.last_mut() else { continue };
+            if top.indent == indent && !is_end {
+                top.annotation = annotation;
+            }
+            top.ending = ending;
+            top.in_body = match language.marks_bodies() {
+                true => matches!(ending, b'{' | b':'),
+                false => !matches!(ending, b',' | b'(' | b'\\'),
+            };
+            self.extend(top.id, line);
+        }
+        for id in (0..self.statements.len()).rev() {
+            let Statement { parent, last, .. } = self.statements[id];
+            if let Some(parent) = parent.map(|parent| &mut self.statements[parent as usize]) {
+                parent.last = parent.last.max(last);
+            }
+        }
+    }
+
+    fn begin(&mut self, line: u32, parent: Option<u32>) -> u32 {
+        let id = self.statements.len() as u32;
+        self.statements.push(Statement { first: line, last: line, id, parent });
+        id
+    }
+
+    fn extend(&mut self, id: u32, line: u32) {
+        self.statements[id as usize].last = line;
+        self.owners[line as usize - 1] = Some(id);
+    }
+}
+
+impl Statement {
+    pub fn lines(self) -> RangeInclusive<u32> {
+        self.first..=self.last
+    }
+}
+
+impl Open {
+    /// Whether a line that is indented the same still belongs to this statement.
+    fn goes_on(&self, code: &[u8], language: Language) -> bool {
+        let is_return_type = lexer::is_word(self.ending) || b"*&>".contains(&self.ending);
+        is_end(code)
+            || (code[0] == b'{' && !b",;}".contains(&self.ending))
+            || (self.annotation && !b";}".contains(&self.ending))
+            || (language.is_c() && is_return_type)
+    }
+}
+
+/// Whether a line closes or continues what was opened at its indentation.
+fn is_end(code: &[u8]) -> bool {
+    let length = code.iter().take_while(|&&byte| lexer::is_word(byte)).count();
+    match &code[..length] {
+        b"" => b"})]>".contains(&code[0]),
+        b"end" | b"fi" | b"done" | b"esac" | b"where" | b"ensure" => length == code.len(),
+        word => word == b"rescue",
+    }
+}
+
+fn is_annotation(code: &[u8], language: Language) -> bool {
+    match language {
+        Language::Rust | Language::Php => code.starts_with(b"#["),
+        Language::CSharp => code[0] == b'[',
+        Language::Ruby | Language::OtherHashes | Language::Prose => false,
+        _ => code[0] == b'@',
+    }
+}
+
+/// A jump target or `public:`, whose indentation says nothing about nesting.
+fn is_label(code: &[u8], language: Language) -> bool {
+    (language.is_c() || language == Language::Go)
+        && code.strip_suffix(b":").is_some_and(|name| name.iter().copied().all(lexer::is_word))
+}

@@ -1,0 +1,181 @@
+//! The names that one file's change makes worth looking up.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::lexer::{self, QUOTED};
+use super::mention::is_everyday;
+use super::source::Source;
+use super::tags::Kind;
+use crate::repo::{Hunk, LineKind};
+
+/// For one file. The names that matter least are the ones left out.
+const MAX_LEADS: usize = 150;
+/// On each side of one file, so that a large rewrite costs little more than its diff.
+const MAX_DEFINITIONS: usize = 40;
+
+pub struct Lead {
+    pub name: String,
+    pub role: Role,
+    /// The lines of the new file that bring the name up.
+    pub lines: Vec<u32>,
+}
+
+/// What the change does with a name, the most telling first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// Its definition was removed or renamed.
+    Removed,
+    /// Its signature or value changed.
+    Redeclared,
+    /// Its body changed.
+    Edited,
+    /// A string or member that the file no longer mentions.
+    Dropped,
+    /// An added line calls it.
+    Called,
+    /// Its definition is new.
+    Introduced,
+    /// An added line names this member, type, constant or string.
+    Mentioned,
+}
+
+impl Role {
+    pub fn is_touched(self) -> bool {
+        matches!(self, Self::Removed | Self::Redeclared | Self::Edited | Self::Introduced)
+    }
+}
+
+/// `old` is needed only when lines were removed, and `new` is missing when the file was deleted.
+pub fn leads(hunks: &[Hunk], old: Option<&Source>, new: Option<&Source>) -> Vec<Lead> {
+    let (mut added, mut removed) = (Vec::new(), Vec::new());
+    for hunk in hunks {
+        let mut next = hunk.new_start.max(1);
+        for line in &hunk.lines {
+            match (line.kind, line.old, line.new) {
+                (LineKind::Added, _, Some(number)) => added.push((number, number)),
+                (LineKind::Removed, Some(number), _) => {
+                    // A gap at the very end of a hunk counts as its last line.
+                    let last = hunk.new_range().end.saturating_sub(1).max(1);
+                    removed.push((number, next.min(last)));
+                }
+                _ => {}
+            }
+            next = line.new.map_or(next, |number| number + 1);
+        }
+    }
+    let before = old.map(|old| touched(old, &removed)).unwrap_or_default();
+    let after = new.map(|new| touched(new, &added)).unwrap_or_default();
+
+    let mut found: BTreeMap<&str, (Role, Vec<u32>)> = BTreeMap::new();
+    let mut note = |name, role: Role, lines: &[u32]| {
+        let (best, known) = found.entry(name).or_insert((role, Vec::new()));
+        *best = role.min(*best);
+        known.extend(lines);
+    };
+    for (name, touch) in &before {
+        let remains = after.get(name).is_some_and(|it| it.in_head);
+        let role = match (touch.in_head, remains) {
+            (false, _) => Role::Edited,
+            (true, true) => Role::Redeclared,
+            (true, false) if new.is_some_and(|new| still_defines(new, name, touch)) => {
+                Role::Redeclared
+            }
+            (true, false) => Role::Removed,
+        };
+        note(name.as_str(), role, &touch.lines);
+    }
+    for (name, touch) in &after {
+        let role = match (touch.is_whole, touch.in_head) {
+            (true, _) => Role::Introduced,
+            (false, true) => Role::Redeclared,
+            (false, false) => Role::Edited,
+        };
+        note(name.as_str(), role, &touch.lines);
+    }
+    let mut kept = HashSet::new();
+    for (source, &(line, _)) in new.iter().flat_map(|new| added.iter().map(move |it| (new, it))) {
+        for (name, role) in names(source, line) {
+            kept.insert(name);
+            note(name, role, &[line]);
+        }
+    }
+    if let (Some(old), Some(new)) = (old, new) {
+        let gone = removed.iter().flat_map(|&(line, at)| names(old, line).map(move |it| (it, at)));
+        let gone = gone.filter(|&((name, role), _)| role == Role::Mentioned && kept.insert(name));
+        for ((name, _), at) in gone.take(MAX_LEADS) {
+            if !new.text.as_str().contains(name) {
+                note(name, Role::Dropped, &[at]);
+            }
+        }
+    }
+    let lead = |(name, (role, lines)): (&str, _)| Lead { name: name.to_owned(), role, lines };
+    let mut leads: Vec<Lead> = found.into_iter().map(lead).collect();
+    leads.sort_by_key(|lead| lead.role);
+    leads.truncate(MAX_LEADS);
+    leads
+}
+
+/// How the changed lines of one side meet a definition.
+#[derive(Default)]
+struct Touch {
+    in_head: bool,
+    is_whole: bool,
+    lines: Vec<u32>,
+}
+
+/// The innermost definitions at `changed`, which pairs lines of `source` with lines of the new file.
+fn touched(source: &Source, changed: &[(u32, u32)]) -> BTreeMap<String, Touch> {
+    let is_changed = |line| changed.binary_search_by_key(&line, |pair| pair.0).is_ok();
+    let mut touched: BTreeMap<String, Touch> = BTreeMap::new();
+    let mut skip_to = 0;
+    for &(line, at) in changed {
+        if touched.len() >= MAX_DEFINITIONS {
+            break;
+        }
+        // Diffs pair up closing brackets at random, so those say nothing.
+        if line <= skip_to
+            || !source.layout.code(line).iter().any(|&it| lexer::is_word(it) || it == QUOTED)
+        {
+            continue;
+        }
+        let Some(definition) = source.definitions(line).pop() else { continue };
+        let statement = definition.statement;
+        let touch = touched.entry(definition.name).or_default();
+        touch.lines.push(at);
+        if source.layout.owns(statement, line) {
+            touch.in_head = true;
+            if line == statement.first && statement.lines().all(is_changed) {
+                touch.is_whole = true;
+                skip_to = if definition.kind == Kind::Function { statement.last } else { line };
+            }
+        }
+    }
+    touched
+}
+
+/// Whether only a part of the head of `name` went, such as one parameter.
+fn still_defines(new: &Source, name: &str, touch: &Touch) -> bool {
+    touch.lines.first().is_some_and(|&line| new.definitions(line).iter().any(|it| it.name == name))
+}
+
+/// The calls, members, types, constants and keys on a line. Plain words are local variables.
+fn names(source: &Source, line: u32) -> impl Iterator<Item = (&str, Role)> {
+    let (code, text) = (source.layout.code(line), source.line(line));
+    let words = lexer::words(code).filter_map(move |word| {
+        let (before, after) = (&code[..word.start], &code[word.end..]);
+        let is_member = before.ends_with(b".") || before.ends_with(b"->");
+        let role = match after {
+            [b'(', ..] | [b'!', b'(', ..] => Role::Called,
+            _ if is_member || code[word.start].is_ascii_uppercase() => Role::Mentioned,
+            _ => return None,
+        };
+        Some((text.get(word)?, role))
+    });
+    let keys = lexer::runs(code, |byte| byte == QUOTED).filter_map(move |string| {
+        let key = text.get(string.start + 1..string.end - 1)?;
+        let is_key = key.bytes().all(|byte| lexer::is_word(byte) || b"-.:".contains(&byte));
+        let has_letter = key.bytes().any(|byte| byte.is_ascii_alphabetic());
+        (is_key && has_letter && key.len() <= 64).then_some((key, Role::Mentioned))
+    });
+    words.chain(keys).filter(|(name, _)| !is_everyday(name))
+}

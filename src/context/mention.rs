@@ -1,0 +1,161 @@
+//! What a line seems to do with a name. It is a guess that picks the lines worth parsing.
+
+use std::ops::Range;
+
+use super::language::Language;
+use super::lexer;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Definition,
+    /// A prototype, a field, a variant, or just a local variable: only a parser can tell.
+    Declaration,
+    /// An assignment to a member.
+    Write,
+    Use,
+    /// In a string that holds nothing else.
+    Quoted,
+    /// In a comment, an import or a sentence.
+    Aside,
+}
+
+/// Words that are followed by the name that they define.
+const DEFINING: &[&str] = &[
+    "class",
+    "def",
+    "define",
+    "defp",
+    "enum",
+    "fn",
+    "fun",
+    "func",
+    "function",
+    "interface",
+    "macro_rules",
+    "message",
+    "mod",
+    "module",
+    "proc",
+    "protocol",
+    "record",
+    "struct",
+    "sub",
+    "trait",
+    "type",
+    "union",
+];
+const VARIABLE: &[&str] = &["const", "let", "static", "val", "var"];
+/// Words that are followed by an expression.
+const EVALUATING: &[&str] = &[
+    "and", "assert", "await", "case", "defer", "elif", "else", "for", "go", "if", "in", "match",
+    "new", "not", "or", "raise", "return", "switch", "throw", "while", "with", "yield",
+];
+const ASIDES: &[&str] =
+    &["//", "/*", "* ", "# ", "import ", "from ", "use ", "pub use ", "using ", "#include"];
+
+/// The shape of the name at `name` in `line`.
+pub fn shape(line: &[u8], name: &Range<usize>, language: Language) -> Shape {
+    let is_indented = line.first().is_some_and(u8::is_ascii_whitespace);
+    let before = line[..name.start].trim_ascii_start();
+    let after = line[name.end..].trim_ascii();
+    let is_quote = |byte: Option<&u8>| byte.is_some_and(|byte| b"\"'`".contains(byte));
+    if language == Language::Prose || ASIDES.iter().any(|it| before.starts_with(it.as_bytes())) {
+        return Shape::Aside;
+    }
+    if is_quote(before.last()) && is_quote(after.first()) {
+        return Shape::Quoted;
+    }
+    if before.iter().filter(|&&byte| byte == b'"').count() % 2 == 1 {
+        return Shape::Aside;
+    }
+    let is_one_of = |word: &[u8], words: &[&str]| words.iter().any(|it| it.as_bytes() == word);
+    let mut spaced = before.split(|byte| b" \t#!".contains(byte)).filter(|it| !it.is_empty());
+    let previous = spaced.next_back().unwrap_or_default();
+    let is_assigned = after.starts_with(b"=") && !matches!(after.get(1), Some(b'=' | b'>'));
+    if is_one_of(previous, DEFINING) || (previous == b"self." && before.starts_with(b"def ")) {
+        let is_c_type = language.is_c() && previous != b"define";
+        let opens = matches!(after.first(), None | Some(b'{' | b':'));
+        return if is_c_type && !opens { Shape::Use } else { Shape::Definition };
+    }
+    if before.starts_with(b"func (") && previous.ends_with(b")") && after.starts_with(b"(") {
+        return Shape::Definition;
+    }
+    if before.ends_with(b".") || before.ends_with(b"->") {
+        return if is_assigned { Shape::Write } else { Shape::Use };
+    }
+    let is_type =
+        before.iter().all(|&byte| lexer::is_word(byte) || b" \t*&<>[],:?$}".contains(&byte))
+            && !matches!(previous.last(), Some(b',' | b'?' | b':'))
+            && previous != b"&&"
+            && !lexer::words(before).any(|word| is_one_of(&before[word], EVALUATING));
+    let is_method = language == Language::Cpp && !is_indented && before.ends_with(b"::");
+    let has_keyword =
+        matches!(language, Language::Rust | Language::Python | Language::Go | Language::Ruby);
+    match after.first() {
+        _ if is_one_of(&line[name.clone()], EVALUATING) => Shape::Use,
+        _ if !is_type && !is_method && !before.starts_with(b"pub(") => Shape::Use,
+        Some(b'(') if has_keyword => Shape::Use,
+        Some(b'(') if after.ends_with(b";") && !before.is_empty() => Shape::Declaration,
+        Some(b'(') if after.ends_with(b";") || after.ends_with(b"=> {") => Shape::Use,
+        Some(b'(') if !before.is_empty() || after.ends_with(b"{") => Shape::Definition,
+        Some(b'(') if language.is_c() && !is_indented => Shape::Definition,
+        Some(b'(' | b'.' | b'-' | b')' | b'!') => Shape::Use,
+        _ if !is_indented && (is_assigned || is_one_of(previous, VARIABLE)) => Shape::Definition,
+        _ if before.is_empty() && !after.starts_with(b"::") => Shape::Declaration,
+        Some(b':' | b';' | b'=' | b'[') if !after.starts_with(b"::") => Shape::Declaration,
+        _ => Shape::Use,
+    }
+}
+
+/// Keywords, and names that every standard library has.
+pub fn is_everyday(name: &str) -> bool {
+    const EVERYDAY: &[&str] = &[
+        "Box",
+        "Err",
+        "Error",
+        "False",
+        "NULL",
+        "None",
+        "Object",
+        "Option",
+        "Result",
+        "Self",
+        "Some",
+        "String",
+        "True",
+        "Vec",
+        "append",
+        "bool",
+        "catch",
+        "char",
+        "clone",
+        "constructor",
+        "default",
+        "false",
+        "format",
+        "from",
+        "get",
+        "int",
+        "into",
+        "iter",
+        "len",
+        "length",
+        "main",
+        "map",
+        "nil",
+        "null",
+        "push",
+        "self",
+        "set",
+        "sizeof",
+        "str",
+        "string",
+        "super",
+        "this",
+        "toString",
+        "true",
+        "unwrap",
+        "void",
+    ];
+    name.len() < 3 || [DEFINING, VARIABLE, EVALUATING, EVERYDAY].iter().any(|it| it.contains(&name))
+}

@@ -1,0 +1,106 @@
+//! What a reviewer needs besides the diff: the code that it touches, and the house rules.
+//!
+//! A text search nominates lines, indentation says which statements they are in, and a grammar
+//! reads only the heads of those. Every bound is a count, so results never depend on timing.
+
+mod briefing;
+mod excerpt;
+mod language;
+mod layout;
+mod leads;
+mod lexer;
+mod mention;
+mod rules;
+mod search;
+mod source;
+mod survey;
+mod symbol;
+mod syntax;
+mod tags;
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub use briefing::Passage;
+pub use language::is_test;
+pub use rules::{Loaded, Rule, Rules, Skill};
+pub use survey::{FileLinks, Survey};
+
+use crate::repo::{Change, ChangedFile, Side};
+use source::Source;
+
+/// The text of the files that stay laid out between questions.
+const MAX_CACHED_BYTES: usize = 8 << 20;
+/// What surrounds a line that is in no definition.
+const LOOSE_LINES: u32 = 2;
+
+/// Answers questions about the new side's code. Clones share what has been read.
+#[derive(Clone)]
+pub struct CodeMap {
+    change: Arc<Change>,
+    cache: Arc<Mutex<Cache>>,
+}
+
+#[derive(Default)]
+struct Cache {
+    sources: HashMap<String, Arc<Source>>,
+    bytes: usize,
+}
+
+impl CodeMap {
+    pub fn new(change: Arc<Change>) -> Self {
+        Self { change, cache: Arc::default() }
+    }
+
+    /// Finds what `files` touch and use, and who else does.
+    pub fn survey(&self, files: &[&ChangedFile]) -> Survey {
+        Survey::new(self, files)
+    }
+
+    /// The lines of the innermost definition around `line`, or else a few on either side.
+    pub fn enclosing(&self, path: &str, line: u32) -> RangeInclusive<u32> {
+        let Some(source) = self.source(path) else { return line..=line };
+        let last = line.saturating_add(LOOSE_LINES).min(source.text.line_count()).max(line);
+        let loose = line.saturating_sub(LOOSE_LINES).max(1)..=last;
+        source.enclosing(line).map_or(loose, |statement| statement.lines())
+    }
+
+    /// Whether putting `replacement` in place of `lines` would add a syntax error.
+    pub fn breaks_syntax(&self, path: &str, lines: RangeInclusive<u32>, replacement: &str) -> bool {
+        let Some(source) = self.source(path) else { return false };
+        let (first, last) = (source.layout.span(*lines.start()), source.layout.span(*lines.end()));
+        if lines.is_empty() || first.is_empty() || last.is_empty() {
+            return true;
+        }
+        let replacement = format!("{replacement}\n");
+        syntax::breaks(source.text.as_str(), first.start..last.end, &replacement, source.language)
+    }
+
+    fn paths(&self) -> &[String] {
+        self.change.snapshot.paths(Side::New)
+    }
+
+    fn source(&self, path: &str) -> Option<Arc<Source>> {
+        if let Some(source) = self.cache.lock().sources.get(path) {
+            return Some(source.clone());
+        }
+        let source = Arc::new(Source::new(path, self.change.snapshot.read(Side::New, path).ok()?));
+        let mut cache = self.cache.lock();
+        if cache.bytes > MAX_CACHED_BYTES {
+            *cache = Cache::default();
+        }
+        cache.bytes += source.text.as_str().len();
+        cache.sources.insert(path.to_owned(), source.clone());
+        Some(source)
+    }
+}
+
+/// 1 for the same file, falling towards 0.5 with each folder between two files.
+fn closeness(one: &str, other: &str) -> f32 {
+    let shared = one.split('/').zip(other.split('/')).take_while(|(a, b)| a == b).count();
+    let steps = one.split('/').count() + other.split('/').count() - 2 * shared;
+    0.5 + 0.5 / (1.0 + steps as f32 / 8.0)
+}

@@ -1,0 +1,259 @@
+//! House rules: the instruction files that teams already keep, read from the trusted side.
+
+mod document;
+mod skills;
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use anyhow::bail;
+use itertools::Itertools;
+use serde::Serialize;
+
+pub use skills::Skill;
+
+use crate::repo::{Change, ReadError, Side, Snapshot};
+use crate::secrets::{PathGlobs, path_globs};
+use document::Document;
+use skills::Skills;
+
+/// Each governs the folder that it, or its dot folder, is in. Later ones take precedence.
+const RULE_FILES: [&str; 6] = [
+    ".github/copilot-instructions.md",
+    "AGENTS.md",
+    ".claude/CLAUDE.md",
+    "CLAUDE.md",
+    ".cursor/BUGBOT.md",
+    "REVIEW.md",
+];
+/// Folders of rules that name their own paths, with the ending of their files.
+const RULE_FOLDERS: [(&str, &str); 2] =
+    [(".github/instructions/", ".instructions.md"), (".claude/rules/", ".md")];
+
+const MAX_IMPORT_DEPTH: usize = 5;
+const MAX_FILE_BYTES: usize = 64 << 10;
+/// For one rule file with all that it imports.
+const MAX_IMPORTED_BYTES: usize = 128 << 10;
+const MAX_TOTAL_BYTES: usize = 2 << 20;
+
+#[derive(Default)]
+pub struct Rules {
+    rules: Vec<Rule>,
+    /// By the folder that they govern: empty for the root, else with a final slash.
+    scopes: HashMap<String, Vec<Scope>>,
+    skills: Skills,
+    loaded: Vec<Loaded>,
+    notes: Vec<String>,
+    bytes: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct Rule {
+    /// The path of its file.
+    pub source: String,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Loaded {
+    pub path: String,
+    /// `rule`, `import` or `skill`.
+    pub role: String,
+}
+
+/// A rule file with its imports, and the files that they apply to.
+struct Scope {
+    /// Relative to the governed folder. `None` covers all of it.
+    globs: Option<PathGlobs>,
+    rules: Vec<usize>,
+}
+
+impl Rules {
+    /// Loads what applies to any of `paths`. Whatever cannot be loaded is said in [`Self::notes`].
+    pub fn load(change: &Change, paths: &[&str]) -> Self {
+        let snapshot = &change.snapshot;
+        let mut rules = Self::default();
+        let governed: BTreeSet<&str> = paths.iter().flat_map(|path| folders(path)).collect();
+        for folder in governed {
+            let in_folders = RULE_FOLDERS.iter().flat_map(|(name, ending)| {
+                let files = under(snapshot, &format!("{folder}{name}"));
+                files.iter().filter(move |path| path.ends_with(ending)).cloned()
+            });
+            for source in in_folders.chain(RULE_FILES.map(|name| format!("{folder}{name}"))) {
+                if let Err(error) = rules.add(snapshot, folder, &source, paths) {
+                    rules.notes.push(format!("The rules in {source} were not loaded: {error}."));
+                }
+            }
+            rules.skills.add(snapshot, folder, &mut rules.notes);
+        }
+        let skills = rules.skills.all.iter();
+        rules
+            .loaded
+            .extend(skills.map(|it| Loaded { path: it.source.clone(), role: "skill".into() }));
+        rules.notes = rules.notes.into_iter().unique().collect();
+        rules
+    }
+
+    /// The rules for one file, the most general first.
+    pub fn for_path(&self, path: &str) -> Vec<&Rule> {
+        let scopes = folders(path).flat_map(|folder| {
+            let scopes = self.scopes.get(folder).into_iter().flatten();
+            scopes.filter(move |it| {
+                it.globs.as_ref().is_none_or(|it| it.is_match(&path[folder.len()..]))
+            })
+        });
+        scopes.flat_map(|scope| &scope.rules).unique().map(|&rule| &self.rules[rule]).collect()
+    }
+
+    pub fn skills(&self) -> &[Skill] {
+        &self.skills.all
+    }
+
+    /// A skill's instructions, or another file of its folder. An error is worded for a model.
+    pub fn skill(&self, name: &str, file: Option<&str>) -> Result<String, String> {
+        self.skills.open(name, file)
+    }
+
+    pub fn loaded(&self) -> &[Loaded] {
+        &self.loaded
+    }
+
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    fn add(
+        &mut self,
+        snapshot: &Snapshot,
+        folder: &str,
+        source: &str,
+        paths: &[&str],
+    ) -> anyhow::Result<()> {
+        let text = match snapshot.read(Side::Trusted, source) {
+            Err(ReadError::NotFound) => return Ok(()),
+            Err(ReadError::Symlink) if has_sibling(snapshot, folder) => return Ok(()),
+            other => other?,
+        };
+        let document = Document::parse(text.as_str());
+        let patterns = document.patterns()?;
+        let globs = (!patterns.is_empty()).then(|| path_globs(&patterns)).transpose()?;
+        let mut inside = paths.iter().filter_map(|path| path.strip_prefix(folder));
+        let applies = globs.as_ref().is_none_or(|globs| inside.any(|path| globs.is_match(path)));
+        if !applies || document.excludes_review() {
+            return Ok(());
+        }
+        if self.bytes >= MAX_TOTAL_BYTES {
+            bail!("the rules loaded before them fill the limit of {} MiB", MAX_TOTAL_BYTES >> 20);
+        }
+        let rules = self.with_imports(snapshot, source, document);
+        self.scopes.entry(folder.to_owned()).or_default().push(Scope { globs, rules });
+        Ok(())
+    }
+
+    /// Keeps a rule file and what it imports, nearest first, each file once.
+    fn with_imports(
+        &mut self,
+        snapshot: &Snapshot,
+        source: &str,
+        document: Document,
+    ) -> Vec<usize> {
+        let mut kept = Vec::new();
+        let mut seen = BTreeSet::from([source.to_owned()]);
+        let mut bytes = document.body.len().min(MAX_FILE_BYTES);
+        let mut pending = VecDeque::from([(source.to_owned(), document, 0)]);
+        while let Some((source, document, depth)) = pending.pop_front() {
+            for import in document.imports() {
+                let path = resolve(&source, import);
+                let text = path.as_ref().map(|path| (path, snapshot.read(Side::Trusted, path)));
+                let problem = match text {
+                    Some((path, _)) if seen.contains(path) => continue,
+                    // `@alice` and `@scope/package` are no imports.
+                    Some((_, Err(_))) if !document::names_a_file(import) => continue,
+                    None => "it is outside the repository".to_owned(),
+                    Some((_, Err(error))) => error.to_string(),
+                    Some(_) if depth == MAX_IMPORT_DEPTH => {
+                        format!("imports nest at most {MAX_IMPORT_DEPTH} deep")
+                    }
+                    Some((path, Ok(text))) => {
+                        let imported = Document::parse(text.as_str());
+                        let size = imported.body.len().min(MAX_FILE_BYTES);
+                        if bytes + size <= MAX_IMPORTED_BYTES {
+                            bytes += size;
+                            seen.insert(path.clone());
+                            pending.push_back((path.clone(), imported, depth + 1));
+                            continue;
+                        }
+                        format!(
+                            "a rule file and its imports hold at most {} KiB",
+                            MAX_IMPORTED_BYTES >> 10
+                        )
+                    }
+                };
+                let problem = problem.trim_end_matches('.');
+                self.notes
+                    .push(format!("The import @{import} in {source} was not loaded: {problem}."));
+            }
+            kept.extend(self.keep(
+                source,
+                &document.body,
+                if depth == 0 { "rule" } else { "import" },
+            ));
+        }
+        kept
+    }
+
+    /// The index of the rule with this text: a copy under another name is not paid for twice.
+    fn keep(&mut self, source: String, body: &str, role: &str) -> Option<usize> {
+        let text = &body[..body.floor_char_boundary(MAX_FILE_BYTES)];
+        if text.len() < body.len() {
+            let limit = MAX_FILE_BYTES >> 10;
+            self.notes.push(format!(
+                "Only the first {limit} KiB of {source} were loaded. Split it by path."
+            ));
+        }
+        if text.is_empty() {
+            return None;
+        }
+        if self.loaded.iter().all(|loaded| loaded.path != source) {
+            self.loaded.push(Loaded { path: source.clone(), role: role.to_owned() });
+        }
+        self.rules.iter().position(|rule| rule.text == text).or_else(|| {
+            self.bytes += text.len();
+            self.rules.push(Rule { source, text: text.to_owned() });
+            Some(self.rules.len() - 1)
+        })
+    }
+}
+
+/// Whether `folder` has a regular rule file, which a link beside it is taken to point to.
+fn has_sibling(snapshot: &Snapshot, folder: &str) -> bool {
+    let paths = snapshot.paths(Side::Trusted);
+    RULE_FILES.iter().any(|name| paths.binary_search(&format!("{folder}{name}")).is_ok())
+}
+
+/// The folders that `path` is in, from the root down.
+fn folders(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::once("").chain(path.match_indices('/').map(|(slash, _)| &path[..=slash]))
+}
+
+/// The trusted side's files in `folder`, at any depth.
+fn under<'a>(snapshot: &'a Snapshot, folder: &str) -> &'a [String] {
+    let paths = snapshot.paths(Side::Trusted);
+    let rest = &paths[paths.partition_point(|path| path.as_str() < folder)..];
+    &rest[..rest.partition_point(|path| path.starts_with(folder))]
+}
+
+/// The path that `target` names from the file `source`, unless it leaves the repository.
+fn resolve(source: &str, target: &str) -> Option<String> {
+    if target.starts_with(['/', '~', '\\']) {
+        return None;
+    }
+    let mut parts = source.split('/').dropping_back(1).collect_vec();
+    for part in target.split(['/', '\\']) {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            _ => parts.push(part),
+        }
+    }
+    Some(parts.join("/"))
+}

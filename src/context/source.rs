@@ -1,0 +1,148 @@
+//! One file's definitions, parsed a statement at a time.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::language::Language;
+use super::layout::{Layout, Statement};
+use super::lexer;
+use super::mention::{self, Shape};
+use super::tags::{self, Kind};
+use crate::repo::Text;
+
+/// The most lines of one statement's head, and the most bytes of one line, that are parsed.
+const MAX_HEAD_LINES: usize = 24;
+const MAX_LINE_BYTES: usize = 1_000;
+const MAX_COMMENT_LINES: usize = 12;
+
+pub struct Source {
+    pub text: Arc<Text>,
+    pub layout: Layout,
+    pub language: Language,
+    /// What the statement that starts on a line defines.
+    parsed: Mutex<HashMap<u32, Vec<Definition>>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Definition {
+    pub name: String,
+    pub kind: Kind,
+    pub statement: Statement,
+}
+
+impl Source {
+    pub fn new(path: &str, text: Arc<Text>) -> Self {
+        let language = Language::of(path);
+        let layout = Layout::new(text.as_str(), language);
+        Self { text, layout, language, parsed: Mutex::default() }
+    }
+
+    /// The definitions around `line`, outermost first. Local variables are none.
+    pub fn definitions(&self, line: u32) -> Vec<Definition> {
+        let chain = self.layout.around(line);
+        let mut found: Vec<Definition> = Vec::new();
+        for (depth, &statement) in chain.iter().enumerate() {
+            let is_local = found.iter().any(|outer| outer.kind == Kind::Function)
+                || chain[..depth].iter().any(|&outer| self.opens_function(outer));
+            if self.language == Language::Prose || (is_local && !self.opens_function(statement)) {
+                continue;
+            }
+            let mut parsed = self.parsed.lock();
+            let here =
+                parsed.entry(statement.first).or_insert_with(|| self.parse(&chain[..=depth]));
+            found.extend(here.iter().filter(|it| !is_local || it.kind != Kind::Value).cloned());
+        }
+        found
+    }
+
+    /// The definition of `name` whose head is on `line`.
+    pub fn definition_of(&self, name: &str, line: u32) -> Option<Definition> {
+        let mut around = self.definitions(line).into_iter().rev();
+        around.find(|it| it.name == name && self.layout.owns(it.statement, line))
+    }
+
+    /// The innermost function around `line`, else the innermost definition or block.
+    pub fn enclosing(&self, line: u32) -> Option<Statement> {
+        let definitions = self.definitions(line);
+        let blocks =
+            || definitions.iter().rev().filter(|it| it.statement.first < it.statement.last);
+        let function = blocks().find(|it| it.kind == Kind::Function);
+        let chain = self.layout.around(line).into_iter().filter(|it| it.first < it.last);
+        let nameless = || chain.clone().rfind(|&it| self.opens_function(it));
+        let statement = |definition: &Definition| definition.statement;
+        let other = || blocks().next().map(statement).or(chain.clone().next());
+        function.map(statement).or_else(nameless).or_else(other)
+    }
+
+    /// A statement's lines with the comment above it.
+    pub fn documented(&self, statement: Statement) -> RangeInclusive<u32> {
+        let is_comment = |&line: &u32| {
+            self.layout.code(line).trim_ascii().is_empty() && !self.line(line).trim().is_empty()
+        };
+        let above = (1..statement.first).rev().take(MAX_COMMENT_LINES).take_while(is_comment);
+        above.last().unwrap_or(statement.first)..=statement.last
+    }
+
+    /// A line with its ending, placed exactly as [`Layout::code`] is.
+    pub fn line(&self, line: u32) -> &str {
+        &self.text.as_str()[self.layout.span(line)]
+    }
+
+    /// Whether a keyword shows, without parsing, that a statement has a function's body.
+    fn opens_function(&self, statement: Statement) -> bool {
+        let opens = |line| {
+            let code = self.layout.code(line);
+            let mut words = lexer::words(code).map(|word| &code[word]);
+            words.any(|word| matches!(word, b"fn" | b"def" | b"func" | b"function"))
+                || (self.language.is_script() && code.trim_ascii_end().ends_with(b"=> {"))
+        };
+        statement.first < statement.last && self.layout.own_lines(statement).take(4).any(opens)
+    }
+
+    /// What the last of a chain of nested statements defines. Only their heads and ends are read.
+    fn parse(&self, chain: &[Statement]) -> Vec<Definition> {
+        let Some(&statement) = chain.last() else { return Vec::new() };
+        let define = |(name, kind)| Definition { name, kind, statement };
+        if self.language.parser().is_none() {
+            return self.guess(statement).map(define).into_iter().collect();
+        }
+        let mut lines = Vec::new();
+        for &nested in chain {
+            lines.extend(self.layout.own_lines(nested).take(MAX_HEAD_LINES));
+            lines.extend(self.layout.own_lines(nested).next_back());
+        }
+        lines.sort_unstable();
+        lines.dedup();
+        let mut outline = String::from(if self.language == Language::Php { "<?php\n" } else { "" });
+        let mut wanted = Vec::new();
+        for line in lines {
+            let (start, text) = (outline.len(), self.line(line));
+            // A comment may open here and close on a line that is left out.
+            let code_end = self.layout.code(line).trim_ascii_end().len();
+            outline.push_str(&text[..text.floor_char_boundary(code_end.min(MAX_LINE_BYTES))]);
+            outline.push('\n');
+            if self.layout.owns(statement, line) {
+                wanted.push(start..outline.len());
+            }
+        }
+        tags::tags(&outline, &wanted, self.language).into_iter().map(define).collect()
+    }
+
+    /// What a statement seems to define, in a language without a grammar.
+    fn guess(&self, statement: Statement) -> Option<(String, Kind)> {
+        self.layout.own_lines(statement).take(4).find_map(|line| {
+            let code = self.layout.code(line);
+            let defines = |word: &_| mention::shape(code, word, self.language) == Shape::Definition;
+            let word = lexer::words(code).take(8).find(defines)?;
+            let kind = match code[word.end..].trim_ascii_start().first() {
+                Some(b'(') => Kind::Function,
+                Some(b'=') => Kind::Value,
+                _ => Kind::Type,
+            };
+            Some((self.line(line).get(word)?.to_owned(), kind))
+        })
+    }
+}

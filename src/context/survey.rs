@@ -1,0 +1,225 @@
+//! What each changed file has to do with the rest of the repository.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::language::{Language, family};
+use super::leads::{self, Lead, Role};
+use super::mention::{Shape, is_everyday};
+use super::search::{Hit, search};
+use super::source::Source;
+use super::tags::Kind;
+use super::{CodeMap, closeness};
+use crate::repo::{ChangeKind, ChangedFile, Content, Side};
+use crate::report::digest;
+
+/// How many files of its language are searched around a changed file.
+const NEAR_FILES: usize = 400;
+/// The same, for a name that was removed or declared anew, whose every user may now be wrong.
+const FAR_FILES: usize = 5_000;
+/// A name with more definitions, or in more files, stands for many things.
+const MAX_DEFINITIONS: usize = 4;
+const MAX_FILES: usize = 30;
+
+pub struct Survey {
+    pub(super) map: CodeMap,
+    pub(super) files: BTreeMap<String, Surveyed>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct FileLinks {
+    /// The definitions that were changed, added or removed.
+    pub touched: Vec<String>,
+    /// Other changed files that share a definition with this one, closest first.
+    pub related: Vec<String>,
+    /// How many other files use what was touched.
+    pub reach: usize,
+    /// Of the text of related definitions and uses, wherever in their files they stand.
+    pub digest: String,
+}
+
+pub(super) struct Surveyed {
+    links: FileLinks,
+    pub trails: Vec<Trail>,
+}
+
+/// A lead, and the places that are likely to mean the same thing by its name.
+pub(super) struct Trail {
+    pub lead: Lead,
+    pub hits: Vec<Hit>,
+    /// How many files have the name at all.
+    pub spread: usize,
+}
+
+impl Survey {
+    pub(super) fn new(map: &CodeMap, files: &[&ChangedFile]) -> Self {
+        let paths = map.paths();
+        let mut families: HashMap<&str, Vec<u32>> =
+            files.iter().map(|file| (family(&file.path), Vec::new())).collect();
+        for (index, path) in paths.iter().enumerate() {
+            families.entry(family(path)).and_modify(|members| members.push(index as u32));
+        }
+        let mut surveyed = BTreeMap::new();
+        for (name, files) in files.iter().copied().into_group_map_by(|file| family(&file.path)) {
+            surveyed.extend(survey_family(map, &files, &families[name]));
+        }
+        relate(&mut surveyed, paths);
+        Self { map: map.clone(), files: surveyed }
+    }
+
+    pub fn file(&self, path: &str) -> Option<&FileLinks> {
+        self.files.get(path).map(|file| &file.links)
+    }
+}
+
+/// One search serves all `files`, but each sees only the hits within its own neighbourhood, so
+/// that its result does not depend on what else was changed.
+fn survey_family(
+    map: &CodeMap,
+    files: &[&ChangedFile],
+    members: &[u32],
+) -> Vec<(String, Surveyed)> {
+    let paths = map.paths();
+    let read: Vec<_> = files.par_iter().map(|file| read_change(map, file)).collect();
+    let scope = |file: &ChangedFile, role: Role| {
+        let size = if role <= Role::Redeclared { FAR_FILES } else { NEAR_FILES };
+        neighbourhood(paths, members, &file.path, size)
+    };
+    let mut wanted = vec![false; members.len()];
+    for (file, (leads, _)) in files.iter().zip(&read) {
+        if let Some(widest) = leads.first() {
+            wanted[scope(file, widest.role)].fill(true);
+        }
+    }
+    let searched: Vec<u32> = members.iter().zip(wanted).filter(|it| it.1).map(|it| *it.0).collect();
+    let names = read.iter().flat_map(|(leads, _)| leads).map(|lead| lead.name.as_str());
+    let names: Vec<&str> = names.filter(|name| !is_everyday(name)).unique().collect();
+    let hits = search(&map.change.snapshot, &searched, &names);
+    let hits: HashMap<String, Vec<Hit>> = names.into_iter().map(str::to_owned).zip(hits).collect();
+
+    let finish = |(file, (leads, edited)): (&&ChangedFile, (Vec<Lead>, String))| {
+        let [far, near] = [Role::Removed, Role::Called].map(|role| &members[scope(file, role)]);
+        let follow = |lead: Lead| {
+            let scope = if lead.role <= Role::Redeclared { far } else { near };
+            let all = hits.get(&lead.name).map_or(&[][..], Vec::as_slice);
+            let start = all.partition_point(|hit| Some(&hit.file) < scope.first());
+            let end = all.partition_point(|hit| Some(&hit.file) <= scope.last());
+            Trail::new(lead, &all[start..end], &file.path, paths)
+        };
+        let trails: Vec<Trail> = leads.into_iter().map(follow).collect();
+        (file.path.clone(), Surveyed { links: links(&trails, edited, &file.path, paths), trails })
+    };
+    files.par_iter().zip(read).map(finish).collect()
+}
+
+/// A file's leads, and a digest of the functions that its change lies in.
+fn read_change(map: &CodeMap, file: &ChangedFile) -> (Vec<Lead>, String) {
+    if !matches!(file.content, Content::Text) || Language::of(&file.path) == Language::Prose {
+        return Default::default();
+    }
+    let old_path = file.old_path.as_ref().unwrap_or(&file.path);
+    let old = (file.deletions > 0).then(|| map.change.snapshot.read(Side::Old, old_path).ok());
+    let old = old.flatten().map(|text| Source::new(old_path, text));
+    let new = (file.kind != ChangeKind::Deleted).then(|| map.source(&file.path)).flatten();
+    let leads = leads::leads(&map.change.hunks(file), old.as_ref(), new.as_deref());
+    let Some(new) = new else { return (leads, String::new()) };
+    let edited = leads.iter().filter(|lead| matches!(lead.role, Role::Edited | Role::Redeclared));
+    let functions = edited.filter_map(|lead| new.definitions(*lead.lines.first()?).pop());
+    let functions = functions.filter(|definition| definition.kind == Kind::Function);
+    let edited = digest(functions.map(|function| new.text.lines(function.statement.lines())));
+    (leads, edited)
+}
+
+/// The `size` members nearest to `path`: its folder, then the folders around that.
+fn neighbourhood(paths: &[String], members: &[u32], path: &str, size: usize) -> Range<usize> {
+    let position = |path: &str| members.partition_point(|&it| paths[it as usize].as_str() < path);
+    // `0` is the character after `/`.
+    let folder = |end| position(&path[..=end])..position(&format!("{}0", &path[..end]));
+    let mut inner = position(path)..position(path);
+    let mut outer = 0..members.len();
+    for range in path.rmatch_indices('/').map(|(end, _)| folder(end)) {
+        if range.len() > size {
+            outer = range;
+            break;
+        }
+        inner = range;
+    }
+    let start = inner.start.saturating_sub((size - inner.len()) / 2).max(outer.start);
+    let end = (start + size).min(outer.end);
+    end.saturating_sub(size).max(outer.start)..end
+}
+
+impl Trail {
+    fn new(lead: Lead, all: &[Hit], path: &str, paths: &[String]) -> Self {
+        let by_file = || all.chunk_by(|one, other| one.file == other.file);
+        let defines = |hits: &&[Hit]| hits.iter().any(|hit| hit.shape == Shape::Definition);
+        let is_own = |hits: &&[Hit]| paths[hits[0].file as usize] == path;
+        let spread = by_file().count();
+        let definers = by_file().filter(defines).count();
+        let hits = if spread <= MAX_FILES && definers <= MAX_DEFINITIONS {
+            all.to_vec()
+        } else if definers <= MAX_DEFINITIONS && lead.role <= Role::Redeclared {
+            // One thing with many users: the nearest will do.
+            let nearness = |hits: &&[Hit]| -closeness(path, &paths[hits[0].file as usize]);
+            let ranked = by_file().map(|hits| (nearness(&hits), hits));
+            let ranked = ranked.sorted_by(|one, other| one.0.total_cmp(&other.0));
+            ranked.take(MAX_FILES).flat_map(|(_, hits)| hits).copied().collect()
+        } else {
+            let is_clear =
+                |hit: &&Hit| definers <= MAX_DEFINITIONS && hit.shape == Shape::Definition;
+            let elsewhere = by_file().filter(|hits| !is_own(hits)).flatten().filter(is_clear);
+            by_file().filter(is_own).flatten().chain(elsewhere).copied().collect()
+        };
+        Self { lead, hits, spread }
+    }
+
+    /// The hits that a review of the change rests on: users of what it touched, and definitions
+    /// of what it uses.
+    fn ties(&self) -> impl Iterator<Item = &Hit> {
+        self.hits.iter().filter(|hit| match (self.lead.role, hit.shape) {
+            (Role::Called | Role::Mentioned, shape) => shape == Shape::Definition,
+            (Role::Dropped, shape) => shape == Shape::Quoted,
+            (role, shape) => role <= Role::Redeclared || shape != Shape::Definition,
+        })
+    }
+}
+
+fn links(trails: &[Trail], edited: String, path: &str, paths: &[String]) -> FileLinks {
+    let touched = || trails.iter().filter(|trail| trail.lead.role.is_touched());
+    let users: BTreeSet<u32> = touched().flat_map(Trail::ties).map(|hit| hit.file).collect();
+    let sums = trails.iter().flat_map(Trail::ties).map(|hit| hit.checksum).sorted();
+    FileLinks {
+        touched: touched().map(|trail| trail.lead.name.clone()).collect(),
+        related: Vec::new(),
+        reach: users.iter().filter(|&&file| paths[file as usize] != path).count(),
+        digest: digest([edited.into_bytes(), sums.flat_map(u32::to_le_bytes).collect()]),
+    }
+}
+
+/// Fills in `related`, in both directions. A rare shared name ties files closer than a common one.
+fn relate(files: &mut BTreeMap<String, Surveyed>, paths: &[String]) {
+    let mut strengths: BTreeMap<(String, String), f32> = BTreeMap::new();
+    for (path, file) in files.iter() {
+        let mut ties: BTreeMap<u32, f32> = BTreeMap::new();
+        for trail in &file.trails {
+            let weight = if trail.lead.role.is_touched() { 3.0 } else { 1.0 };
+            for other in trail.ties().map(|hit| hit.file).dedup() {
+                *ties.entry(other).or_default() += weight / trail.spread as f32;
+            }
+        }
+        for (other, strength) in ties {
+            let other = &paths[other as usize];
+            if other != path && files.contains_key(other) {
+                *strengths.entry((path.clone(), other.clone())).or_default() += strength;
+                *strengths.entry((other.clone(), path.clone())).or_default() += strength;
+            }
+        }
+    }
+    let strongest_first = strengths.into_iter().sorted_by(|one, other| other.1.total_cmp(&one.1));
+    for ((path, other), _) in strongest_first {
+        files.entry(path).and_modify(|file| file.links.related.push(other));
+    }
+}

@@ -1,0 +1,94 @@
+//! The answer of the `Symbol` tool: where a name is defined, and where it is used.
+
+use std::fmt::Write;
+
+use itertools::Itertools;
+
+use super::language::{Language, is_test};
+use super::lexer::is_word;
+use super::mention::Shape;
+use super::search::{Hit, search};
+use super::{CodeMap, closeness, excerpt};
+
+const MAX_DEFINITIONS: usize = 4;
+const MAX_DEFINITION_LINES: u32 = 80;
+/// How many lines that look like a definition are parsed.
+const MAX_CANDIDATES: usize = 60;
+const MAX_USES: usize = 40;
+/// Closeness is measured to this many changed files.
+const MAX_ORIGINS: usize = 50;
+
+impl CodeMap {
+    /// The definitions and uses of `name`, nearest to the change first.
+    pub fn symbol(&self, name: &str) -> String {
+        // `Type::name`, `object.name` and `name(argument)` all mean `name`.
+        let callee = name.split(['(', '<']).next().unwrap_or(name);
+        let mut parts = callee.split(|it: char| it.is_ascii() && !is_word(it as u8));
+        let Some(name) = parts.rfind(|part| !part.is_empty()) else {
+            return "Give the name of a function, type, field or constant.".to_owned();
+        };
+        let hits = self.nearest_hits(name);
+        if hits.is_empty() {
+            return format!(
+                "No code defines or uses `{name}`. Grep also finds text and parts of names."
+            );
+        }
+        let path = |hit: &Hit| self.paths()[hit.file as usize].as_str();
+        let shaped = |shape| hits.iter().filter(move |hit| hit.shape == shape);
+        let candidates = shaped(Shape::Definition).chain(shaped(Shape::Declaration));
+        let confirmed = candidates.take(MAX_CANDIDATES).filter_map(|hit| {
+            let source = self.source(path(hit))?;
+            Some((hit, source.definition_of(name, hit.line)?, source))
+        });
+        let definitions = confirmed.take(MAX_DEFINITIONS).collect_vec();
+
+        let mut answer = String::new();
+        if definitions.is_empty() {
+            _ = writeln!(answer, "No definition of `{name}` was found in the repository.\n");
+        }
+        for (hit, definition, source) in &definitions {
+            let lines = excerpt::definition(source, definition, MAX_DEFINITION_LINES);
+            _ = writeln!(answer, "Defined in {}:", path(hit));
+            for &line in &lines {
+                _ = writeln!(answer, "{line}\t{}", excerpt::line(source, line));
+            }
+            if lines.last() < Some(&definition.statement.last) {
+                _ = writeln!(answer, "[continues to line {}]", definition.statement.last);
+            }
+            answer.push('\n');
+        }
+        let is_shown = |hit: &Hit| definitions.iter().any(|it| std::ptr::eq(it.0, hit));
+        let uses = hits.iter().filter(|hit| !is_shown(hit)).collect_vec();
+        answer.push_str(if uses.is_empty() { "No uses were found.\n" } else { "Uses:\n" });
+        for hit in uses.iter().take(MAX_USES) {
+            let Some(source) = self.source(path(hit)) else { continue };
+            let user = source.definitions(hit.line).into_iter().rfind(|it| it.name != name);
+            let user = user.map(|it| format!(" in {}", it.name)).unwrap_or_default();
+            let text = excerpt::line(&source, hit.line);
+            _ = writeln!(answer, "{}:{}{user}: {}", path(hit), hit.line, text.trim());
+        }
+        let is_capped =
+            hits.chunk_by(|one, other| one.file == other.file).any(super::search::is_capped);
+        if uses.len() > MAX_USES || is_capped {
+            answer.push_str("[There may be more uses: Grep with a path lists them all.]\n");
+        }
+        answer
+    }
+
+    fn nearest_hits(&self, name: &str) -> Vec<Hit> {
+        let paths = self.paths();
+        let is_code = |&file: &u32| Language::of(&paths[file as usize]) != Language::Prose;
+        let files = (0..paths.len() as u32).filter(is_code).collect_vec();
+        let hits = search(&self.change.snapshot, &files, &[name]).concat();
+        let nearness = |hits: &[Hit]| {
+            let path = &paths[hits[0].file as usize];
+            let origins = self.change.files.iter().take(MAX_ORIGINS);
+            let nearest = origins.map(|file| closeness(&file.path, path)).fold(0.0, f32::max);
+            nearest - f32::from(is_test(path))
+        };
+        let by_file = hits.chunk_by(|one, other| one.file == other.file);
+        let ranked = by_file.map(|hits| (nearness(hits), hits));
+        let ranked = ranked.sorted_by(|one, other| other.0.total_cmp(&one.0));
+        ranked.flat_map(|(_, hits)| hits).copied().collect()
+    }
+}

@@ -1,0 +1,88 @@
+//! Whether an edit makes a file less well-formed than it was.
+
+use std::ops::Range;
+
+use tree_sitter::{InputEdit, Point, Tree};
+
+use super::language::Language;
+use super::lexer;
+
+/// A larger file is judged by its brackets, as parsing it would take seconds.
+const MAX_PARSED_BYTES: usize = 1 << 20;
+
+/// Whether putting `replacement` in place of `span`, both whole lines, adds a syntax error.
+pub fn breaks(text: &str, span: Range<usize>, replacement: &str, language: Language) -> bool {
+    let edited = [&text[..span.start], replacement, &text[span.end..]].concat();
+    let unbalanced = || stray_brackets(&edited, language) > stray_brackets(text, language);
+    let parser = language.parser().filter(|_| text.len() <= MAX_PARSED_BYTES);
+    let Some(mut parser) = parser else { return language != Language::Prose && unbalanced() };
+    let Some(mut before) = parser.parse(text, None) else { return unbalanced() };
+    let errors_before = errors(&before);
+    let point = |text: &str, at| {
+        let head: &str = &text[..at];
+        Point::new(head.matches('\n').count(), at - head.rfind('\n').map_or(0, |it| it + 1))
+    };
+    let new_end_byte = span.start + replacement.len();
+    before.edit(&InputEdit {
+        start_byte: span.start,
+        old_end_byte: span.end,
+        new_end_byte,
+        start_position: point(text, span.start),
+        old_end_position: point(text, span.end),
+        new_end_position: point(&edited, new_end_byte),
+    });
+    // An error that was there already, such as a macro that the grammar cannot read, may
+    // swallow a new one.
+    parser.parse(&edited, Some(&before)).is_some_and(|after| errors(&after) > errors_before)
+        || (errors_before > 0 && unbalanced())
+        || (language == Language::Python && misindented(&edited) > misindented(text))
+}
+
+fn errors(tree: &Tree) -> usize {
+    let mut count = 0;
+    let mut pending = vec![tree.root_node()];
+    while let Some(node) = pending.pop() {
+        let known = pending.len();
+        pending.extend(node.children(&mut node.walk()).filter(|child| child.has_error()));
+        // A missing token may be hidden, and shows only in its parent.
+        count += usize::from(node.is_error() || (node.has_error() && pending.len() == known));
+    }
+    count
+}
+
+fn stray_brackets(text: &str, language: Language) -> usize {
+    let (mut open, mut stray) = (Vec::new(), 0);
+    for byte in lexer::code_only(text, language) {
+        match byte {
+            b'(' => open.push(b')'),
+            b'[' => open.push(b']'),
+            b'{' => open.push(b'}'),
+            b')' | b']' | b'}' if open.pop_if(|closer| *closer == byte).is_none() => stray += 1,
+            _ => {}
+        }
+    }
+    stray + open.len()
+}
+
+/// How many lines Python would refuse for their indentation, which its grammar forgives.
+fn misindented(text: &str) -> usize {
+    let code = lexer::code_only(text, Language::Python);
+    let (mut levels, mut depth, mut wrong) = (vec![0], 0, 0);
+    let mut ending = b' ';
+    for line in code.split(|&byte| byte == b'\n') {
+        let Some(&last) = line.trim_ascii_end().last() else { continue };
+        let in_string = ending == lexer::QUOTED && line[0] == lexer::QUOTED;
+        if depth == 0 && ending != b'\\' && !in_string {
+            let indent = line.len() - line.trim_ascii_start().len();
+            let is_deeper = levels.last() < Some(&indent);
+            while levels.pop_if(|level| *level > indent).is_some() {}
+            let is_new = levels.last() != Some(&indent);
+            wrong += usize::from(is_deeper != (ending == b':') || is_new != is_deeper);
+            levels.extend(is_new.then_some(indent));
+        }
+        let count = |brackets: &[u8]| line.iter().filter(|it| brackets.contains(it)).count();
+        depth = (depth + count(b"([{")).saturating_sub(count(b")]}"));
+        ending = last;
+    }
+    wrong + usize::from(ending == b':')
+}

@@ -1,0 +1,147 @@
+//! The definitions in a piece of code, by its grammar.
+//!
+//! The tree is walked by node kind, because compiling a tags query costs more than a whole survey.
+
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+use super::language::Language;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Its body holds local names, which nobody else can use.
+    Function,
+    /// A class, struct, module or the like, whose body holds further definitions.
+    Type,
+    /// A constant, variable, field or variant.
+    Value,
+}
+
+/// The name and kind of each definition in `code` whose name lies in one of the `wanted` spans.
+pub fn tags(code: &str, wanted: &[Range<usize>], language: Language) -> Vec<(String, Kind)> {
+    let Some(tree) = language.parser().and_then(|mut parser| parser.parse(code, None)) else {
+        return Vec::new();
+    };
+    let mut found = Vec::new();
+    let mut pending = vec![tree.root_node()];
+    while let Some(node) = pending.pop() {
+        let mut descend = true;
+        if let Some((name, kind)) = tag(node, language)
+            && wanted.iter().any(|span| span.contains(&name.start_byte()))
+            && name.child_count() <= 1
+            && let Some(name) = code.get(name.byte_range())
+        {
+            found.push((name.trim_start_matches(['$', '#', '@']).to_owned(), kind));
+            descend = kind != Kind::Function;
+        }
+        if descend {
+            let before = pending.len();
+            pending.extend(node.named_children(&mut node.walk()));
+            pending[before..].reverse();
+        }
+    }
+    found
+}
+
+fn tag(node: Node, language: Language) -> Option<(Node, Kind)> {
+    let field = |name| node.child_by_field_name(name);
+    let named = |kind| Some((field("name")?, kind));
+    match node.kind() {
+        "function_definition" | "declaration" | "field_declaration" | "type_definition"
+            if language.is_c() =>
+        {
+            declared(field("declarator")?)
+        }
+        // `struct a *b` only mentions the type.
+        "struct_specifier" | "class_specifier" | "enum_specifier" | "union_specifier" => {
+            field("body").and(named(Kind::Type))
+        }
+        "function_item"
+        | "function_signature_item"
+        | "macro_definition"
+        | "function_definition"
+        | "function_declaration"
+        | "generator_function_declaration"
+        | "function_signature"
+        | "method_definition"
+        | "method_signature"
+        | "abstract_method_signature"
+        | "method_declaration"
+        | "method_elem"
+        | "constructor_declaration"
+        | "local_function_statement"
+        | "delegate_declaration"
+        | "property_declaration"
+        | "method"
+        | "singleton_method"
+        | "preproc_function_def" => named(Kind::Function),
+        "struct_item"
+        | "enum_item"
+        | "union_item"
+        | "trait_item"
+        | "type_item"
+        | "mod_item"
+        | "class_definition"
+        | "class_declaration"
+        | "abstract_class_declaration"
+        | "interface_declaration"
+        | "enum_declaration"
+        | "record_declaration"
+        | "struct_declaration"
+        | "trait_declaration"
+        | "annotation_type_declaration"
+        | "type_alias_declaration"
+        | "alias_declaration"
+        | "type_spec"
+        | "type_alias"
+        | "class"
+        | "module" => named(Kind::Type),
+        "const_item"
+        | "static_item"
+        | "enum_variant"
+        | "field_declaration"
+        | "const_spec"
+        | "var_spec"
+        | "enum_constant"
+        | "enumerator"
+        | "preproc_def"
+        | "enum_case"
+        | "enum_member_declaration"
+        | "enum_assignment"
+        | "property_signature" => named(Kind::Value),
+        "const_element" => Some((node.named_child(0)?, Kind::Value)),
+        "property_element" => Some((field("name")?.named_child(0)?, Kind::Value)),
+        "variable_declarator" | "public_field_definition" => named(held(field("value"))),
+        "field_definition" => Some((field("property")?, held(field("value")))),
+        "assignment" => Some((field("left")?, Kind::Value)),
+        "pair" | "assignment_expression"
+            if held(field("value").or(field("right"))) == Kind::Function =>
+        {
+            let target = field("key").or(field("left"))?;
+            Some((target.child_by_field_name("property").unwrap_or(target), Kind::Function))
+        }
+        _ => None,
+    }
+}
+
+/// The name inside a C declarator, such as `*(*name)(int)` or `Type::name()`.
+fn declared(mut node: Node) -> Option<(Node, Kind)> {
+    let mut kind = Kind::Value;
+    while !matches!(node.kind(), "operator_name" | "primitive_type") && node.child_count() > 0 {
+        if node.kind() == "function_declarator" {
+            kind = Kind::Function;
+        }
+        let inner = node.child_by_field_name("declarator").or(node.child_by_field_name("name"));
+        node = inner.or(node.named_child(0))?;
+    }
+    Some((node, kind))
+}
+
+/// What a variable is, by what it holds.
+fn held(value: Option<Node>) -> Kind {
+    match value.map(|value| value.kind()) {
+        Some("arrow_function" | "function_expression" | "generator_function") => Kind::Function,
+        _ => Kind::Value,
+    }
+}
