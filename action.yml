@@ -170,8 +170,8 @@ runs:
       uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/agent-review/state
-        key: agent-review-audit-${{ inputs.name || github.job }}-(${{ inputs.shard }})-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: agent-review-audit-${{ inputs.name || github.job }}-(${{ inputs.shard }})-
+        key: agent-review-audit-${{ inputs.name || env.AGENT_REVIEW_NAME || github.job }}-(${{ inputs.shard || env.AGENT_REVIEW_SHARD }})-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: agent-review-audit-${{ inputs.name || env.AGENT_REVIEW_NAME || github.job }}-(${{ inputs.shard || env.AGENT_REVIEW_SHARD }})-
 
     - name: Run agent-review
       id: run
