@@ -9,4 +9,6 @@ pub mod repo;
 pub mod report;
 pub mod secrets;
 pub mod settings;
+pub mod store;
+pub mod template;
 pub mod trace;

@@ -1,7 +1,5 @@
 //! What a row of the settings table says about a setting.
 
-use clap::{Arg, ArgAction};
-
 use super::KEYS;
 
 #[derive(Debug)]
@@ -53,18 +51,6 @@ impl Key {
 
     pub fn variable(&self) -> String {
         format!("AGENT_REVIEW_{}", self.name.to_uppercase())
-    }
-
-    pub(super) fn arg(&self) -> Option<Arg> {
-        let arg = Arg::new(self.name).long(self.flag()).help(self.help).help_heading("Settings");
-        let arg = match self.kind {
-            Kind::Text(value) => arg.value_name(value),
-            Kind::Number(value) => arg.value_name(value).allow_negative_numbers(true),
-            Kind::List(value) => arg.value_name(value).action(ArgAction::Append),
-            Kind::Switch => arg.num_args(0).default_missing_value("true").action(ArgAction::Set),
-            Kind::Table => return None,
-        };
-        Some(arg.short((self.name == "verbose").then_some('v')).global(true))
     }
 
     /// Reads the text of a flag or variable as the value that a config file would hold.

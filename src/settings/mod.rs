@@ -1,5 +1,6 @@
 //! Flags, the environment and config files become one validated [`Settings`].
 
+mod flags;
 mod key;
 mod sources;
 mod table;
@@ -8,11 +9,11 @@ mod values;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use clap::ArgMatches;
 use etcetera::BaseStrategy;
 use itertools::Itertools;
 use toml::Value;
 
+pub use flags::Flags;
 pub use key::{Access, Key, Kind, nearest};
 pub use sources::Origin;
 use sources::{Author, Entry};
@@ -43,17 +44,13 @@ pub struct RepositoryConfig {
 }
 
 impl Invocation {
-    /// One flag for each setting.
-    pub fn args() -> impl Iterator<Item = clap::Arg> {
-        KEYS.iter().filter_map(Key::arg)
-    }
-
-    pub fn read(matches: &ArgMatches) -> Result<Self> {
+    /// Reads the user's config and the `AGENT_REVIEW_` variables.
+    pub fn from_environment() -> Result<Self> {
         let user_config = match user_config_path().filter(|path| path.exists()) {
             Some(path) => sources::from_disk(&path)?,
             None => Vec::new(),
         };
-        let explicit = [sources::from_environment()?, sources::from_flags(matches)?].concat();
+        let explicit = sources::from_environment()?;
         Ok(Self { user_config, explicit })
     }
 

@@ -5,7 +5,6 @@ use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::ArgMatches;
 use toml::{Spanned, Value};
 
 use super::key::{Access, Key, Kind, nearest};
@@ -71,14 +70,6 @@ fn explain(problem: &str) -> String {
         (_, Some(valid)) => format!("{problem}. Did you mean `{valid}`?"),
         _ => problem.to_owned(),
     }
-}
-
-pub(super) fn from_flags(matches: &ArgMatches) -> Result<Vec<Entry>> {
-    let given = KEYS.iter().filter(|key| key.kind != Kind::Table).filter_map(|key| {
-        let text = itertools::join(matches.get_many::<String>(key.name)?, "\n");
-        Some(Entry::checked(key, key.value_of(&text), Origin::Flag(key.flag())))
-    });
-    given.collect()
 }
 
 pub(super) fn from_environment() -> Result<Vec<Entry>> {

@@ -177,6 +177,14 @@ pub struct Hooks {
     pub post_tool_use_failure: Vec<CommandHook>,
 }
 
+impl Hooks {
+    pub fn is_empty(&self) -> bool {
+        [&self.pre_tool_use, &self.post_tool_use, &self.post_tool_use_failure]
+            .iter()
+            .all(|hooks| hooks.is_empty())
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CommandHook {
