@@ -4,6 +4,7 @@ pub mod checks;
 pub mod context;
 pub mod github;
 pub mod model;
+pub mod plan;
 pub mod render;
 pub mod repo;
 pub mod report;

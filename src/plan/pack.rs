@@ -1,0 +1,117 @@
+//! Packs pieces into tasks of about equal work, keeping related files together.
+//!
+//! Each agent has a fixed cost and sees less of the whole, while the slowest one sets the wall time.
+
+use std::collections::HashMap;
+
+use super::rank::is_prose;
+use super::task::Piece;
+use crate::context::Survey;
+use crate::repo::Change;
+
+/// Work is counted in changed lines. Opening a file costs as much as this many.
+const FILE_WORK: u32 = 20;
+/// Up to this much work, one agent gets the whole change.
+const SINGLE_AGENT_WORK: u32 = 400;
+const LEAST_TASK_WORK: u32 = 220;
+const MOST_TASK_WORK: u32 = 1_000;
+/// Tasks grow before a change needs more agents than run at once by default.
+const ONE_WAVE: u32 = 14;
+/// How many of the latest tasks a group may join. More would mix distant folders.
+const OPEN_TASKS: usize = 6;
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub bytes: usize,
+    pub files: usize,
+}
+
+#[derive(Default)]
+struct Group {
+    pieces: Vec<Piece>,
+    work: u32,
+    bytes: usize,
+}
+
+pub fn pack(
+    change: &Change,
+    pieces: Vec<Piece>,
+    survey: &Survey,
+    limits: Limits,
+) -> Vec<Vec<Piece>> {
+    let mut groups: Vec<Group> = pieces.into_iter().map(Group::of).collect();
+    let most_work = match groups.iter().map(|group| group.work).sum::<u32>() {
+        _ if change.subject.audit => MOST_TASK_WORK,
+        total @ ..=SINGLE_AGENT_WORK => total,
+        total => (total / ONE_WAVE).clamp(LEAST_TASK_WORK, MOST_TASK_WORK),
+    };
+    let fit = |a: &Group, b: &Group| {
+        a.work + b.work <= most_work
+            && a.bytes + b.bytes <= limits.bytes
+            && a.pieces.len() + b.pieces.len() <= limits.files
+    };
+    join_related(&mut groups, change, survey, fit);
+
+    groups.retain(|group| !group.pieces.is_empty());
+    groups.sort_by_cached_key(|group| {
+        group.pieces.iter().all(|piece| is_prose(&change.files[piece.file].path))
+    });
+    let mut tasks: Vec<Group> = Vec::new();
+    for group in groups {
+        let open = tasks
+            .iter_mut()
+            .rev()
+            .filter(|task| task.work + FILE_WORK < most_work)
+            .take(OPEN_TASKS);
+        match open.into_iter().find(|task| fit(task, &group)) {
+            Some(task) => task.take(group),
+            None => tasks.push(group),
+        }
+    }
+    let in_order = |mut task: Group| {
+        task.pieces.sort_by_key(|piece| (piece.file, piece.positions.start));
+        task.pieces
+    };
+    tasks.into_iter().map(in_order).collect()
+}
+
+/// Joins each file's group to that of its closest relative, then to the next closest, while they fit.
+fn join_related(
+    groups: &mut [Group],
+    change: &Change,
+    survey: &Survey,
+    fit: impl Fn(&Group, &Group) -> bool,
+) {
+    let path_of = |piece: &Piece| change.files[piece.file].path.as_str();
+    let paths: Vec<&str> = groups.iter().map(|group| path_of(&group.pieces[0])).collect();
+    let mut group_of: HashMap<&str, usize> = paths.iter().copied().zip(0..).collect();
+    let mut links: Vec<(usize, &str, &str)> = Vec::new();
+    for path in paths {
+        let related = survey.file(path).into_iter().flat_map(|links| &links.related);
+        links.extend(related.enumerate().map(|(distance, other)| (distance, path, other.as_str())));
+    }
+    links.sort_unstable();
+
+    for (_, path, other) in links {
+        let (Some(&one), Some(&another)) = (group_of.get(path), group_of.get(other)) else {
+            continue;
+        };
+        if one != another && fit(&groups[one], &groups[another]) {
+            let leaving = std::mem::take(&mut groups[another]);
+            group_of.extend(leaving.pieces.iter().map(|piece| (path_of(piece), one)));
+            groups[one].take(leaving);
+        }
+    }
+}
+
+impl Group {
+    fn of(piece: Piece) -> Self {
+        Self { work: FILE_WORK + piece.changed_lines, bytes: piece.bytes, pieces: vec![piece] }
+    }
+
+    fn take(&mut self, other: Group) {
+        self.work += other.work;
+        self.bytes += other.bytes;
+        self.pieces.extend(other.pieces);
+    }
+}

@@ -1,0 +1,81 @@
+//! Which files no model reviews, and why. The rules are narrow, since a broad one hides real code.
+
+use super::Fate;
+use crate::repo::{ChangeKind, ChangedFile, Content};
+use crate::report::{Failure, FailureKind};
+use crate::settings::Settings;
+
+const LOCK_FILES: &[&str] = &[
+    ".terraform.lock.hcl",
+    "bun.lock",
+    "cabal.project.freeze",
+    "cargo.lock",
+    "cartfile.resolved",
+    "chart.lock",
+    "composer.lock",
+    "conan.lock",
+    "deno.lock",
+    "flake.lock",
+    "gemfile.lock",
+    "go.sum",
+    "go.work.sum",
+    "gopkg.lock",
+    "gradle.lockfile",
+    "mix.lock",
+    "module.bazel.lock",
+    "npm-shrinkwrap.json",
+    "package-lock.json",
+    "package.resolved",
+    "packages.lock.json",
+    "paket.lock",
+    "pdm.lock",
+    "pipfile.lock",
+    "pixi.lock",
+    "pnpm-lock.yaml",
+    "podfile.lock",
+    "poetry.lock",
+    "pubspec.lock",
+    "pylock.toml",
+    "renv.lock",
+    "stack.yaml.lock",
+    "uv.lock",
+    "yarn.lock",
+];
+
+/// Whether `include` and `exclude` let `path` into the review at all.
+pub fn in_scope(path: &str, settings: &Settings) -> bool {
+    settings.include.covers(path) && !settings.exclude.matches(path)
+}
+
+/// The fate of a file that will not reach a model.
+pub(super) fn rule_out(file: &ChangedFile, settings: &Settings) -> Option<Fate> {
+    let reason = match &file.content {
+        Content::Protected => "protected: it may hold secrets",
+        _ if settings.exclude.matches(&file.path) => "excluded by `exclude`",
+        _ if !in_scope(&file.path, settings) => "not matched by `include`",
+        _ if is_lock_file(&file.path) && file.old_path.as_deref().is_none_or(is_lock_file) => {
+            "lock file"
+        }
+        _ if file.generated => "generated",
+        Content::Binary => "binary",
+        Content::Minified => "minified",
+        Content::Symlink => "symlink",
+        Content::Submodule => "submodule",
+        Content::Unreadable(why) => {
+            return Some(Fate::Fail(Failure::new(FailureKind::Unreadable, why)));
+        }
+        Content::Text if file.additions + file.deletions > 0 => return None,
+        Content::Text if matches!(file.kind, ChangeKind::Renamed) => "renamed without changes",
+        Content::Text if file.mode_change.is_some() => "only its mode changed",
+        Content::Text if matches!(file.kind, ChangeKind::Modified) => {
+            "only its encoding or line endings changed"
+        }
+        Content::Text => "empty",
+    };
+    Some(Fate::Skip(reason))
+}
+
+fn is_lock_file(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    LOCK_FILES.iter().any(|lock| lock.eq_ignore_ascii_case(name))
+}

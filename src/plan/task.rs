@@ -1,0 +1,119 @@
+//! One finder's share of the change, and how a share that is too large is split.
+
+use std::ops::{Range, RangeInclusive};
+
+use itertools::Itertools;
+
+use crate::repo::{Change, DiffLine, LineKind};
+
+/// What a line's number and line break add to its text in a prompt.
+const LINE_OVERHEAD: usize = 5;
+
+#[derive(Debug, Clone)]
+pub struct Task {
+    pub model: String,
+    /// An index into the extra reviewers of the settings.
+    pub reviewer: Option<usize>,
+    pub pieces: Vec<Piece>,
+    pub risk: f64,
+}
+
+/// A file's diff, or a run of its lines.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Piece {
+    /// An index into the files of the change.
+    pub file: usize,
+    /// Positions of diff lines, counted through all hunks.
+    pub positions: Range<usize>,
+    pub bytes: usize,
+    pub changed_lines: u32,
+}
+
+impl Task {
+    pub fn paths<'a>(&self, change: &'a Change) -> Vec<&'a str> {
+        self.pieces.iter().map(|piece| change.files[piece.file].path.as_str()).dedup().collect()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.pieces.iter().map(|piece| piece.bytes).sum()
+    }
+
+    /// Smaller tasks that together cover this one, unless it is a single line.
+    pub fn halve(&self, change: &Change) -> Option<Vec<Task>> {
+        let pieces = match self.pieces.as_slice() {
+            [only] => cut(change, only.file, only.positions.clone(), only.bytes * 2 / 3),
+            several => several.to_vec(),
+        };
+        let halves = pieces.chunks(pieces.len().div_ceil(2).max(1));
+        (pieces.len() > 1)
+            .then(|| halves.map(|half| Task { pieces: half.to_vec(), ..self.clone() }).collect())
+    }
+}
+
+impl Piece {
+    const WHOLE: Range<usize> = 0..usize::MAX;
+
+    /// The file as one piece if it fits `max_bytes`, else as several.
+    pub fn split(change: &Change, file: usize, max_bytes: usize) -> Vec<Piece> {
+        let changed_lines = change.files[file].additions + change.files[file].deletions;
+        let bytes = change.files[file].diff_bytes + changed_lines as usize * LINE_OVERHEAD;
+        match bytes <= max_bytes {
+            true => vec![Piece { file, positions: Self::WHOLE, bytes, changed_lines }],
+            false => cut(change, file, Self::WHOLE, max_bytes),
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.positions == Self::WHOLE
+    }
+
+    /// The lines of the new file that it spans.
+    pub fn new_lines(&self, change: &Change) -> RangeInclusive<u32> {
+        if self.is_whole() {
+            return 1..=u32::MAX;
+        }
+        let hunks = change.hunks(&change.files[self.file]);
+        let lines = hunks
+            .iter()
+            .flat_map(|hunk| &hunk.lines)
+            .take(self.positions.end)
+            .skip(self.positions.start);
+        let (first, last) =
+            lines.filter_map(|line| line.new).minmax().into_option().unwrap_or_default();
+        first..=last
+    }
+}
+
+/// Cuts between hunks where it can, and inside a hunk only when that alone is too large.
+fn cut(change: &Change, file: usize, within: Range<usize>, max_bytes: usize) -> Vec<Piece> {
+    let size = |line: &DiffLine| line.text.len() + LINE_OVERHEAD;
+    let mut pieces: Vec<Piece> = Vec::new();
+    let mut position = 0;
+    for hunk in change.hunks(&change.files[file]).iter() {
+        let hunk_bytes: usize = hunk.lines.iter().map(size).sum();
+        for (index, line) in hunk.lines.iter().enumerate() {
+            position += 1;
+            if !within.contains(&(position - 1)) {
+                continue;
+            }
+            let needed =
+                if index == 0 && hunk_bytes <= max_bytes { hunk_bytes } else { size(line) };
+            let changed_lines = u32::from(!matches!(line.kind, LineKind::Context));
+            match pieces.last_mut().filter(|piece| piece.bytes + needed <= max_bytes) {
+                Some(piece) => {
+                    piece.positions.end = position;
+                    piece.bytes += size(line);
+                    piece.changed_lines += changed_lines;
+                }
+                None => pieces.push(Piece {
+                    file,
+                    positions: position - 1..position,
+                    bytes: size(line),
+                    changed_lines,
+                }),
+            }
+        }
+    }
+    pieces.retain(|piece| piece.changed_lines > 0);
+    pieces
+}
