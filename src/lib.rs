@@ -1,5 +1,6 @@
 //! A pull-request reviewer that verifies its findings and accounts for every file.
 
+pub mod agent;
 pub mod checks;
 pub mod context;
 pub mod github;

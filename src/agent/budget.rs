@@ -1,0 +1,305 @@
+//! The hard cap on spending: every attempt reserves its worst case before it is sent.
+
+use std::collections::{BTreeSet, HashMap};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::model::{Model, Tokens};
+use crate::report::{Failure, FailureKind, dollars};
+use crate::settings::Settings;
+use crate::trace::AgentId;
+
+/// Below this, thinking leaves no room for an answer.
+const MIN_REPLY_TOKENS: u32 = 4_000;
+
+/// Dollars for models with a price, and tokens for those without.
+pub struct Budget {
+    dollars: Pool,
+    tokens: Pool,
+}
+
+/// What an attempt asks of the budget.
+#[derive(Clone, Copy)]
+pub struct Claim<'a> {
+    pub agent: AgentId,
+    pub model: &'a Model,
+    pub priority: Priority,
+    /// An upper bound: see [`token_ceiling`].
+    pub prompt_tokens: u64,
+    pub max_tokens: u32,
+    /// The agent could be told to report instead, if this is the last attempt that fits.
+    pub can_wrap_up: bool,
+}
+
+/// The order of service. The number is the task's rank by risk.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    /// Verifiers and chat, which alone may use the room that is kept for verifying.
+    Finishing(usize),
+    Started(usize),
+    New(usize),
+}
+
+#[derive(Debug)]
+pub enum Refused {
+    /// Only a last turn still fits.
+    WrapUp,
+    Failed(Failure),
+}
+
+impl Budget {
+    pub fn new(settings: &Settings) -> Self {
+        let (usd, tokens) = (settings.max_cost.0, settings.max_unpriced_tokens.get());
+        let dollars_spent =
+            format!("the budget of {} was reached. Raise --max-cost", dollars(Some(usd)));
+        let tokens_spent =
+            format!("the budget of {tokens} tokens was reached. Raise --max-unpriced-tokens");
+        Self {
+            dollars: Pool::new(usd, dollars_spent),
+            tokens: Pool::new(tokens.into(), tokens_spent),
+        }
+    }
+
+    /// Waits until the claim fits, or until it is clear that it never will.
+    pub async fn reserve<'a>(&'a self, claim: Claim<'a>) -> Result<Lease<'a>, Refused> {
+        let pool = if claim.model.cost(&Tokens::default()).is_some() {
+            &self.dollars
+        } else {
+            &self.tokens
+        };
+        let _ticket = Ticket::join(pool, &claim);
+        loop {
+            let changed = pool.changed.notified();
+            if let Some(decision) = pool.book.lock().decide(&claim) {
+                return match decision {
+                    Decision::Grant(max_tokens) => {
+                        Ok(Lease { pool, claim, max_tokens, charge: 0.0 })
+                    }
+                    Decision::WrapUp => Err(Refused::WrapUp),
+                    Decision::Exhausted => Err(Refused::Failed(pool.exhausted.clone())),
+                };
+            }
+            changed.await;
+        }
+    }
+
+    /// Frees what was held for the last turn of an agent that has ended.
+    pub fn release(&self, agent: AgentId) {
+        for pool in [&self.dollars, &self.tokens] {
+            pool.update(|book| _ = book.held.remove(&agent));
+        }
+    }
+}
+
+/// The right to send one attempt. Dropping it books the last charge that was set.
+pub struct Lease<'a> {
+    pool: &'a Pool,
+    claim: Claim<'a>,
+    pub max_tokens: u32,
+    charge: f64,
+}
+
+impl Lease<'_> {
+    /// For an attempt whose true usage may never be known.
+    pub fn charge_worst_case(&mut self) {
+        self.charge = self.claim.worst_case(self.max_tokens);
+    }
+
+    pub fn charge(&mut self, tokens: &Tokens) {
+        self.charge = price(self.claim.model, tokens);
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        self.pool.update(|book| {
+            let reserved = book.in_flight.remove(&self.claim.agent).unwrap_or_default();
+            book.spent += self.charge;
+            // Without this, new agents would take the money that lets a started one report.
+            book.held
+                .insert(self.claim.agent, self.claim.least().min(reserved - self.charge).max(0.0));
+        });
+    }
+}
+
+impl Claim<'_> {
+    fn worst_case(&self, max_tokens: u32) -> f64 {
+        let reply = Tokens { output: max_tokens.into(), ..Tokens::default() };
+        let plain = price(self.model, &Tokens { input: self.prompt_tokens, ..reply });
+        plain.max(price(self.model, &Tokens { cache_write_5m: self.prompt_tokens, ..reply }))
+    }
+
+    /// The worst case of the smallest attempt that is worth sending.
+    fn least(&self) -> f64 {
+        self.worst_case(self.max_tokens.min(MIN_REPLY_TOKENS))
+    }
+
+    /// The largest `max_tokens` whose worst case is within `amount`.
+    fn affordable(&self, amount: f64) -> Option<u32> {
+        let lowered = (MIN_REPLY_TOKENS..self.max_tokens).step_by(250).rev();
+        [self.max_tokens]
+            .into_iter()
+            .chain(lowered)
+            .find(|tokens| self.worst_case(*tokens) <= amount)
+    }
+}
+
+fn price(model: &Model, tokens: &Tokens) -> f64 {
+    let count = tokens.input
+        + tokens.output
+        + tokens.cache_read
+        + tokens.cache_write_5m
+        + tokens.cache_write_1h;
+    model.cost(tokens).unwrap_or(count as f64)
+}
+
+/// More tokens than `text` can be expected to have in any tokenizer, even as base64 or CJK:
+/// one for each byte, but for lowercase letters and spaces, which always merge.
+pub fn token_ceiling(text: &str) -> u64 {
+    let merging = text.bytes().filter(|byte| byte.is_ascii_lowercase() || *byte == b' ').count();
+    (text.len() - merging / 2) as u64
+}
+
+struct Pool {
+    book: Mutex<Book>,
+    changed: Notify,
+    exhausted: Failure,
+}
+
+impl Pool {
+    fn new(limit: f64, exhausted: String) -> Self {
+        let book = Mutex::new(Book { limit, ..Book::default() });
+        Self {
+            book,
+            changed: Notify::new(),
+            exhausted: Failure::new(FailureKind::Budget, exhausted),
+        }
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Book)) {
+        change(&mut self.book.lock());
+        self.changed.notify_waiters();
+    }
+}
+
+#[derive(Default)]
+struct Book {
+    limit: f64,
+    spent: f64,
+    in_flight: HashMap<AgentId, f64>,
+    /// Kept for the last turn of agents that are between two attempts.
+    held: HashMap<AgentId, f64>,
+    queue: BTreeSet<(Priority, AgentId)>,
+}
+
+enum Decision {
+    Grant(u32),
+    WrapUp,
+    Exhausted,
+}
+
+impl Book {
+    /// `None` means wait.
+    fn decide(&mut self, claim: &Claim<'_>) -> Option<Decision> {
+        if self.queue.first() != Some(&(claim.priority, claim.agent)) {
+            return None;
+        }
+        let room_to_verify = match claim.priority {
+            Priority::Finishing(_) => 0.0,
+            _ => claim.least().clamp(self.limit / 10.0, self.limit / 3.0),
+        };
+        let free = self.limit - room_to_verify - self.spent - self.in_flight.values().sum::<f64>();
+        let held: f64 =
+            self.held.iter().filter(|(agent, _)| **agent != claim.agent).map(|(_, sum)| sum).sum();
+        let others_go_first = matches!(claim.priority, Priority::New(_)) && held > 0.0;
+
+        let max_tokens = if claim.worst_case(claim.max_tokens) <= free - held {
+            claim.max_tokens
+        } else if !self.in_flight.is_empty() || others_go_first {
+            return None;
+        } else if claim.can_wrap_up {
+            let Some(lowered) = claim.affordable(free - held - claim.least()) else {
+                return Some(Decision::WrapUp);
+            };
+            lowered
+        } else {
+            let Some(lowered) = claim.affordable(free) else { return Some(Decision::Exhausted) };
+            lowered
+        };
+        self.held.remove(&claim.agent);
+        self.in_flight.insert(claim.agent, claim.worst_case(max_tokens));
+        Some(Decision::Grant(max_tokens))
+    }
+}
+
+/// A place in a pool's queue, given up on drop so that a cancelled agent blocks nobody.
+struct Ticket<'a> {
+    pool: &'a Pool,
+    place: (Priority, AgentId),
+}
+
+impl<'a> Ticket<'a> {
+    fn join(pool: &'a Pool, claim: &Claim<'_>) -> Self {
+        let place = (claim.priority, claim.agent);
+        pool.book.lock().queue.insert(place);
+        Self { pool, place }
+    }
+}
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        self.pool.update(|book| _ = book.queue.remove(&self.place));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::Dollars;
+
+    /// One agent that spends a random share of each lease, until it is told to stop.
+    async fn spend(budget: &Budget, model: &Model, agent: AgentId, seed: u64) -> f64 {
+        let mut random = fastrand::Rng::with_seed(seed * 100 + u64::from(agent));
+        let (mut spent, mut last) = (0.0, false);
+        for turn in 0.. {
+            let priority =
+                if turn == 0 { Priority::New } else { Priority::Started }(agent as usize);
+            let (prompt_tokens, can_wrap_up) = (random.u64(500..40_000), turn > 0 && !last);
+            let claim =
+                Claim { agent, model, priority, prompt_tokens, max_tokens: 16_000, can_wrap_up };
+            match budget.reserve(claim).await {
+                Ok(mut lease) => {
+                    tokio::task::yield_now().await;
+                    let output = [random.u32(..=lease.max_tokens), lease.max_tokens]
+                        [random.usize(..2)]
+                    .into();
+                    let tokens =
+                        Tokens { cache_write_5m: prompt_tokens, output, ..Tokens::default() };
+                    lease.charge(&tokens);
+                    spent += price(model, &tokens);
+                }
+                Err(Refused::WrapUp) => last = true,
+                Err(Refused::Failed(_)) => break,
+            }
+            tokio::task::yield_now().await;
+        }
+        budget.release(agent);
+        spent
+    }
+
+    #[tokio::test]
+    async fn agents_that_never_stop_use_the_budget_and_never_pass_it() {
+        for seed in 0..200 {
+            let limit = 0.05 * seed as f64;
+            let mut settings = Settings::default();
+            settings.max_cost = Dollars(limit);
+            let (budget, model) =
+                (Budget::new(&settings), Model::named(&settings.model, &settings));
+            let agents = (1..=16).map(|agent| spend(&budget, &model, agent, seed));
+            let spent: f64 = futures::future::join_all(agents).await.into_iter().sum();
+            assert!(spent <= limit * 0.9 + 1e-9, "seed {seed}: {spent} of {limit}");
+            assert!(spent >= limit * 0.9 - 0.3, "seed {seed}: only {spent} of {limit}");
+        }
+    }
+}

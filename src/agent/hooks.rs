@@ -1,0 +1,143 @@
+//! Command hooks, which speak Claude Code's protocol: JSON on stdin, then exit status 2 or JSON on stdout.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+use super::child::{Child, without_credentials};
+use super::toolbox::Hook;
+use crate::model::{ToolCall, ToolResult};
+use crate::settings::{CommandHook, Hooks};
+use crate::trace::{AgentId, EventLog};
+
+const DEFAULT_TIMEOUT_SECONDS: u32 = 30;
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+
+pub struct CommandHooks {
+    hooks: Hooks,
+    repository: PathBuf,
+    session: String,
+    events: EventLog,
+}
+
+#[async_trait]
+impl Hook for CommandHooks {
+    async fn before(&self, agent: AgentId, call: &mut ToolCall) -> Result<(), String> {
+        for hook in self
+            .hooks
+            .pre_tool_use
+            .iter()
+            .filter(|hook| hook.matcher.matches(&call.name))
+            .collect::<Vec<_>>()
+        {
+            let answer = self.ask(hook, "PreToolUse", agent, call, None).await;
+            // A guard that did not run has allowed nothing.
+            let answer = answer.ok_or("a hook that guards this tool failed.")?;
+            let specific = &answer["hookSpecificOutput"];
+            // Nobody is there to ask, so anything but `allow` denies.
+            let refused =
+                specific.get("permissionDecision").is_some_and(|decision| decision != "allow");
+            if refused || answer["decision"] == "block" || answer["continue"] == false {
+                let reasons = [
+                    &specific["permissionDecisionReason"],
+                    &answer["reason"],
+                    &answer["stopReason"],
+                ];
+                let reason =
+                    reasons.into_iter().filter_map(Value::as_str).find(|reason| !reason.is_empty());
+                return Err(reason.unwrap_or("a hook refused this call.").to_owned());
+            }
+            if specific["updatedInput"].is_object() {
+                call.input = specific["updatedInput"].clone();
+            }
+        }
+        Ok(())
+    }
+
+    async fn after(&self, agent: AgentId, call: &ToolCall, result: &ToolResult) -> Option<String> {
+        let (event, hooks, field) = match result.is_error {
+            false => ("PostToolUse", &self.hooks.post_tool_use, "tool_response"),
+            true => ("PostToolUseFailure", &self.hooks.post_tool_use_failure, "error"),
+        };
+        let mut remarks = Vec::new();
+        for hook in hooks.iter().filter(|hook| hook.matcher.matches(&call.name)) {
+            let answer = self
+                .ask(hook, event, agent, call, Some((field, &result.text)))
+                .await
+                .unwrap_or_default();
+            let said = [&answer["reason"], &answer["hookSpecificOutput"]["additionalContext"]];
+            remarks.extend(said.into_iter().filter_map(Value::as_str).map(str::to_owned));
+        }
+        (!remarks.is_empty()).then(|| remarks.join("\n"))
+    }
+}
+
+impl CommandHooks {
+    pub fn new(hooks: Hooks, repository: PathBuf, events: EventLog) -> Self {
+        Self { hooks, repository, events, session: format!("{:016x}", fastrand::u64(..)) }
+    }
+
+    /// The hook's answer, or `None` if it crashed or timed out, which the user is told.
+    async fn ask(
+        &self,
+        hook: &CommandHook,
+        event: &str,
+        agent: AgentId,
+        call: &ToolCall,
+        outcome: Option<(&str, &str)>,
+    ) -> Option<Value> {
+        let mut input = json!({
+            "session_id": self.session,
+            "agent_id": agent.to_string(),
+            "cwd": self.repository.to_string_lossy(),
+            "permission_mode": "dontAsk",
+            "hook_event_name": event,
+            "tool_name": call.name,
+            "tool_input": call.input,
+            "tool_use_id": call.id,
+        });
+        if let Some((field, text)) = outcome {
+            input[field] = text.into();
+        }
+        let seconds = hook.timeout.map_or(DEFAULT_TIMEOUT_SECONDS, u32::from);
+        let answer =
+            tokio::time::timeout(Duration::from_secs(seconds.into()), run(hook, &input)).await;
+        let answer = answer.with_context(|| format!("no answer in {seconds} s")).flatten();
+        answer
+            .inspect_err(|error| {
+                self.events.note(format!("the {event} hook `{}` failed: {error:#}", hook.command))
+            })
+            .ok()
+    }
+}
+
+async fn run(hook: &CommandHook, input: &Value) -> Result<Value> {
+    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let mut command = without_credentials(shell);
+    command.args([flag, &hook.command]).current_dir(&hook.cwd);
+    let mut child = Child::spawn(command)?;
+    let (stdin, stdout, stderr) =
+        (child.0.stdin().take(), child.0.stdout().take(), child.0.stderr().take());
+    // A hook need not read its input.
+    let feed = async { stdin?.write_all(format!("{input}\n").as_bytes()).await.ok() };
+    let (_, stdout, stderr) = tokio::join!(feed, read(stdout), read(stderr));
+    let (stdout, stderr, status) = (stdout?, stderr?, child.0.wait().await?);
+    match status.code() {
+        Some(0) if stdout.starts_with('{') => {
+            serde_json::from_str(&stdout).context("its output is not valid JSON")
+        }
+        Some(0) => Ok(Value::Null),
+        Some(2) => Ok(json!({ "decision": "block", "reason": stderr })),
+        _ => bail!("{status}. {stderr}"),
+    }
+}
+
+async fn read(pipe: Option<impl AsyncRead + Unpin>) -> Result<String> {
+    let mut bytes = Vec::new();
+    pipe.context("no pipe")?.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.trim().to_owned())
+}

@@ -1,0 +1,125 @@
+//! What all agents of a run share: the prefix, the toolbox, the budget, the bill and the clock.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::SetOnce;
+use tokio::time::Instant;
+
+use super::budget::Budget;
+use super::toolbox::Toolbox;
+use crate::report::{Failure, FailureKind, Stage, StageUsage, Usage};
+use crate::settings::Settings;
+use crate::trace::{AgentId, EventLog};
+
+/// How long before the deadline agents are told to report, at most.
+const CLOSING_TIME: Duration = Duration::from_secs(120);
+
+pub struct Run {
+    pub settings: Arc<Settings>,
+    pub events: EventLog,
+    /// The system text of every agent.
+    pub system: String,
+    pub toolbox: Toolbox,
+    pub budget: Budget,
+    deadline: Mutex<Instant>,
+    halt: SetOnce<Failure>,
+    last_agent: AtomicU32,
+    bill: Mutex<BTreeMap<(Stage, String), Usage>>,
+    notes: Mutex<Vec<String>>,
+}
+
+impl Run {
+    pub fn new(
+        settings: Arc<Settings>,
+        events: EventLog,
+        system: String,
+        toolbox: Toolbox,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            budget: Budget::new(&settings),
+            deadline: Mutex::new(Instant::now() + settings.timeout.0),
+            settings,
+            events,
+            system,
+            toolbox,
+            halt: SetOnce::new(),
+            last_agent: AtomicU32::new(0),
+            bill: Mutex::default(),
+            notes: Mutex::default(),
+        })
+    }
+
+    /// Stops every agent at once, because no request can succeed.
+    pub fn halt(&self, failure: Failure) {
+        _ = self.halt.set(failure);
+    }
+
+    /// Why no agent may go on, if none may.
+    pub(super) fn stop_reason(&self) -> Option<Failure> {
+        self.halt.get().cloned().or_else(|| self.time_left().is_zero().then(|| self.timed_out()))
+    }
+
+    /// Ends when the run is halted or its time is up.
+    pub(super) async fn stopped(&self) -> Failure {
+        tokio::select! {
+            failure = self.halt.wait() => failure.clone(),
+            () = tokio::time::sleep(self.time_left()) => self.timed_out(),
+        }
+    }
+
+    fn timed_out(&self) -> Failure {
+        let limit = String::from(self.settings.timeout);
+        Failure::new(
+            FailureKind::Timeout,
+            format!("the time limit of {limit} passed. Raise --timeout"),
+        )
+    }
+
+    /// Gives the agents the whole of `--timeout` from now.
+    pub fn restart_clock(&self) {
+        *self.deadline.lock() = Instant::now() + self.settings.timeout.0;
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.deadline.lock().saturating_duration_since(Instant::now())
+    }
+
+    pub(super) fn is_closing(&self) -> bool {
+        self.time_left() < CLOSING_TIME.min(self.settings.timeout.0 / 4)
+    }
+
+    pub(super) fn next_agent(&self) -> AgentId {
+        self.last_agent.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    pub(super) fn bill(&self, stage: Stage, model: &str, usage: Usage) {
+        *self.bill.lock().entry((stage, model.to_owned())).or_default() += usage;
+    }
+
+    /// What has been used so far, by stage and model.
+    pub fn stages(&self) -> Vec<StageUsage> {
+        let bill = self.bill.lock();
+        let rows = bill.iter().map(|((stage, model), usage)| StageUsage {
+            stage: *stage,
+            model: model.clone(),
+            usage: *usage,
+        });
+        rows.collect()
+    }
+
+    /// Puts `note` in the report, once.
+    pub fn note(&self, note: String) {
+        let mut notes = self.notes.lock();
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        self.notes.lock().clone()
+    }
+}

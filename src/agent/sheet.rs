@@ -1,0 +1,203 @@
+//! The two report tools, and the sheet on which an agent's report is collected.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::tools::{input_of, spec};
+use crate::model::ToolSpec;
+use crate::report::{Category, Severity};
+
+pub const REPORT_FINDINGS: &str = "ReportFindings";
+pub const REPORT_VERDICTS: &str = "ReportVerdicts";
+
+/// What an agent owes, and what it has handed in. The valid part of a faulty report is kept.
+#[derive(Debug, Clone, Default)]
+pub enum Sheet {
+    Findings {
+        report: FindingsReport,
+        complete: bool,
+    },
+    Verdicts {
+        wanted: Vec<String>,
+        given: BTreeMap<String, Verdict>,
+    },
+    /// It answers in prose.
+    #[default]
+    Blank,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct FindingsReport {
+    pub findings: Vec<Candidate>,
+    #[serde(default)]
+    pub summary: Option<String>,
+    /// Assigned files that you could not review
+    #[serde(default)]
+    pub unfinished: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+pub struct Candidate {
+    pub path: String,
+    pub line: u32,
+    /// The faulty line or lines, verbatim
+    pub code: String,
+    pub severity: Severity,
+    pub category: Category,
+    pub title: String,
+    pub body: String,
+    /// A replacement for exactly the lines in `code`
+    pub suggestion: Option<String>,
+    /// Code elsewhere that the claim rests on
+    #[serde(default, deserialize_with = "citations")]
+    pub evidence: Vec<Citation>,
+    /// Other places that the same cause breaks
+    #[serde(default, deserialize_with = "citations")]
+    pub also: Vec<Citation>,
+    /// The house rule broken, verbatim
+    pub rule: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+pub struct Citation {
+    pub path: String,
+    #[serde(alias = "start_line")]
+    pub line: u32,
+    pub end_line: Option<u32>,
+}
+
+/// Citations are extras, so one that is malformed is not worth another request.
+fn citations<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<Citation>, D::Error> {
+    let list = Value::deserialize(input)?;
+    Ok(list
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|item| Citation::deserialize(item).ok())
+        .collect())
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used: verdicts are read one by one")]
+struct VerdictsReport {
+    verdicts: Vec<Verdict>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+pub struct Verdict {
+    pub id: String,
+    pub verdict: Ruling,
+    pub reason: String,
+    /// Only to correct it
+    pub severity: Option<Severity>,
+    /// The id of another finding with the same cause
+    pub same_as: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Ruling {
+    Confirmed,
+    Rejected,
+}
+
+pub fn specs() -> [ToolSpec; 2] {
+    [
+        spec::<FindingsReport>(REPORT_FINDINGS, "Ends a finder's work."),
+        spec::<VerdictsReport>(REPORT_VERDICTS, "Ends a verifier's work."),
+    ]
+}
+
+impl Sheet {
+    pub fn for_findings() -> Self {
+        Self::Findings { report: FindingsReport::default(), complete: false }
+    }
+
+    pub fn for_verdicts(wanted: Vec<String>) -> Self {
+        Self::Verdicts { wanted, given: BTreeMap::new() }
+    }
+
+    /// The tool with which the agent ends.
+    pub fn tool(&self) -> Option<&'static str> {
+        match self {
+            Self::Findings { .. } => Some(REPORT_FINDINGS),
+            Self::Verdicts { .. } => Some(REPORT_VERDICTS),
+            Self::Blank => None,
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        match self {
+            Self::Findings { complete, .. } => *complete,
+            Self::Verdicts { wanted, given } => wanted.iter().all(|id| given.contains_key(id)),
+            Self::Blank => false,
+        }
+    }
+
+    /// Takes the input of the agent's report tool. The error tells the model what to mend.
+    pub(super) fn hand_in(&mut self, input: &Value) -> Result<(), String> {
+        match self {
+            Self::Findings { report, complete } => {
+                let (candidates, mut problems) = items::<Candidate>(input, "findings");
+                for candidate in candidates {
+                    if candidate.title.trim().is_empty() || candidate.path.trim().is_empty() {
+                        problems.push("a finding needs a `path` and a `title`".to_owned());
+                    } else if !report.findings.contains(&candidate) {
+                        report.findings.push(candidate);
+                    }
+                }
+                report.summary =
+                    input["summary"].as_str().map(str::to_owned).or(report.summary.take());
+                report.unfinished = Vec::deserialize(&input["unfinished"]).unwrap_or_default();
+                *complete = problems.is_empty();
+                mend(&problems)
+            }
+            Self::Verdicts { wanted, given } => {
+                let (verdicts, mut problems) = items::<Verdict>(input, "verdicts");
+                given.extend(
+                    verdicts.into_iter().map(|verdict| (verdict.id.trim().to_owned(), verdict)),
+                );
+                let missing: Vec<&String> =
+                    wanted.iter().filter(|id| !given.contains_key(*id)).collect();
+                if missing.is_empty() {
+                    return Ok(());
+                }
+                problems.extend(missing.iter().map(|id| format!("no verdict for `{id}`")));
+                mend(&problems)
+            }
+            Self::Blank => Err("No report is expected of you.".to_owned()),
+        }
+    }
+}
+
+fn mend(problems: &[String]) -> Result<(), String> {
+    match problems {
+        [] => Ok(()),
+        _ => Err(format!(
+            "{}. The valid items were kept: call again with the others mended.",
+            problems.join("; ")
+        )),
+    }
+}
+
+/// The valid items of the list `field`, and what is wrong with the others.
+fn items<T: DeserializeOwned>(input: &Value, field: &str) -> (Vec<T>, Vec<String>) {
+    let Some(list) = input[field].as_array() else {
+        return (Vec::new(), vec![format!("`{field}` must be a JSON array")]);
+    };
+    let read = list.iter().enumerate().map(|(index, item)| {
+        let mut item = item.clone();
+        // Models sometimes change the letter case of an enum's value.
+        for name in ["severity", "category", "verdict"] {
+            if let Some(Value::String(word)) = item.get_mut(name) {
+                *word = word.to_lowercase();
+            }
+        }
+        input_of(item).map_err(|problem| format!("{field}[{index}]: {problem}"))
+    });
+    itertools::Itertools::partition_result(read)
+}

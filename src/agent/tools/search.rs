@@ -1,0 +1,156 @@
+//! `Grep`, `Glob` and `Symbol`: finding things across the repository.
+
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::SearcherBuilder;
+use grep_searcher::sinks::UTF8;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Query, Sources, ToolError, repository_path};
+use crate::repo::{Change, Side, Text};
+use crate::secrets::path_globs;
+
+const MAX_MATCHES: usize = 80;
+const MAX_PATHS: usize = 200;
+const MAX_LINE_BYTES: usize = 240;
+const MAX_CONTEXT_LINES: u32 = 20;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Grep {
+    pattern: String,
+    /// A file or folder
+    path: Option<String>,
+    glob: Option<String>,
+    /// Lines to show around each match
+    #[serde(alias = "-C")]
+    context: Option<u32>,
+    #[serde(default, rename = "-i")]
+    #[schemars(skip)]
+    ignore_case: bool,
+}
+
+impl Query for Grep {
+    const NAME: &str = "Grep";
+    const DESCRIPTION: &str =
+        "Lines that match a regular expression (ripgrep syntax), as path:line:text.";
+
+    fn answer(self, Sources { change, .. }: &Sources) -> Result<String, ToolError> {
+        let matcher = RegexMatcherBuilder::new()
+            .case_insensitive(self.ignore_case)
+            .multi_line(true)
+            .crlf(true)
+            .build(&self.pattern)
+            .map_err(|error| ToolError::Failed(format!("invalid pattern: {error}")))?;
+        let paths = select(change, self.path.as_deref(), self.glob.as_deref())?;
+        if paths.is_empty() {
+            return Ok("No file has that path or matches that glob.".to_owned());
+        }
+        let might_match = |bytes: &[u8]| matcher.is_match(bytes).unwrap_or(true);
+        let hits = change.snapshot.scan(&paths, might_match, |path, text| {
+            (path.to_owned(), matching_lines(&matcher, text))
+        });
+
+        let total: usize = hits.iter().map(|(_, lines)| lines.len()).sum();
+        let matches =
+            hits.iter().flat_map(|(path, lines)| lines.iter().map(move |line| (path, *line)));
+        let mut shown = Vec::new();
+        for (path, lines) in &matches.take(MAX_MATCHES).chunk_by(|(path, _)| *path) {
+            let Ok(text) = change.snapshot.read(Side::New, path) else { continue };
+            shown.extend(show(path, &text, lines.map(|(_, line)| line), self.context.unwrap_or(0)));
+        }
+        Ok(listed(shown, total, MAX_MATCHES, "matches"))
+    }
+}
+
+fn matching_lines(matcher: &RegexMatcher, text: &Text) -> Vec<u32> {
+    let mut lines = Vec::new();
+    let note = UTF8(|number, _| {
+        lines.push(number as u32);
+        Ok(true)
+    });
+    let mut searcher = SearcherBuilder::new();
+    searcher.line_terminator(grep_matcher::LineTerminator::crlf()).bom_sniffing(false);
+    searcher
+        .build()
+        .search_slice(matcher, text.as_str().as_bytes(), note)
+        .expect("searching memory cannot fail");
+    lines
+}
+
+fn show(path: &str, text: &Text, matches: impl Iterator<Item = u32>, context: u32) -> Vec<String> {
+    let context = context.min(MAX_CONTEXT_LINES);
+    let numbers = matches.flat_map(|line| line.saturating_sub(context)..=line + context).unique();
+    let lines = numbers.filter_map(|number| {
+        let line = text.line(number)?;
+        let kept = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
+        Some(format!(
+            "{path}:{number}:{kept}{}",
+            if kept.len() < line.len() { " [line cut]" } else { "" }
+        ))
+    });
+    lines.collect()
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Glob {
+    pattern: String,
+    #[schemars(skip)]
+    path: Option<String>,
+}
+
+impl Query for Glob {
+    const NAME: &str = "Glob";
+    const DESCRIPTION: &str = "Paths that match a glob.";
+
+    fn answer(self, Sources { change, .. }: &Sources) -> Result<String, ToolError> {
+        let paths = select(change, self.path.as_deref(), Some(&self.pattern))?;
+        let shown = paths.iter().take(MAX_PATHS).map(|path| (*path).to_owned()).collect();
+        Ok(listed(shown, paths.len(), MAX_PATHS, "files"))
+    }
+}
+
+/// The files at or under `place` that match `glob`, from the root or from there.
+fn select<'a>(
+    change: &'a Change,
+    place: Option<&str>,
+    glob: Option<&str>,
+) -> Result<Vec<&'a str>, ToolError> {
+    let place = repository_path(place.unwrap_or_default())?;
+    let glob = glob.filter(|glob| !glob.is_empty()).map(|glob| path_globs(&[glob.to_owned()]));
+    let glob = glob.transpose().map_err(|error| ToolError::Failed(format!("{error:#}")))?;
+    let selected = change.snapshot.paths(Side::New).iter().map(String::as_str).filter(|path| {
+        let Some(rest) = path.strip_prefix(&place) else { return false };
+        let inside = place.is_empty() || rest.is_empty() || rest.starts_with('/');
+        inside
+            && glob.as_ref().is_none_or(|glob| {
+                glob.is_match(path) || glob.is_match(rest.trim_start_matches('/'))
+            })
+    });
+    Ok(selected.collect())
+}
+
+fn listed(mut lines: Vec<String>, total: usize, limit: usize, things: &str) -> String {
+    if total == 0 {
+        return format!("No {things}.");
+    }
+    if total > limit {
+        lines.push(format!("[Cut at {limit} of {total} {things}. Narrow the search.]"));
+    }
+    lines.join("\n")
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Symbol {
+    name: String,
+}
+
+impl Query for Symbol {
+    const NAME: &str = "Symbol";
+    const DESCRIPTION: &str = "The definition of a function, type or constant, and its uses.";
+
+    fn answer(self, sources: &Sources) -> Result<String, ToolError> {
+        Ok(sources.code.symbol(&self.name))
+    }
+}
