@@ -9,6 +9,7 @@ pub mod plan;
 pub mod render;
 pub mod repo;
 pub mod report;
+pub mod review;
 pub mod secrets;
 pub mod settings;
 pub mod store;

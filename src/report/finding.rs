@@ -36,12 +36,22 @@ pub struct Finding {
     /// The extra reviewer that found it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reviewer: Option<String>,
+    /// The changed files under review when it was raised, if it names none of them itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub raised_for: Vec<String>,
     /// A hash of the code and evidence as last judged. While it holds, so does the verdict.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub basis: String,
     /// The lines around `place`, so that a saved report renders without the repository.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub excerpt: Option<Excerpt>,
+}
+
+impl Finding {
+    /// Its own place, its further places and its evidence.
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        [&self.place].into_iter().chain(&self.also).chain(&self.evidence)
+    }
 }
 
 /// A range of lines, counted from 1 as git counts them.

@@ -1,0 +1,101 @@
+//! What happened to each file. A file counts as reviewed only when every task that holds it has ended well.
+
+use crate::plan::{Fate, Plan, Task};
+use crate::repo::Change;
+use crate::report::{Failure, FileReport, FileStatus, Memory};
+
+pub struct Coverage<'a> {
+    change: &'a Change,
+    fates: &'a [Fate],
+    /// For each file, how many of its pieces are still to end.
+    waiting: Vec<usize>,
+    failures: Vec<Option<Failure>>,
+}
+
+impl<'a> Coverage<'a> {
+    pub fn new(change: &'a Change, plan: &'a Plan) -> Self {
+        let failures = plan
+            .fates
+            .iter()
+            .map(|fate| if let Fate::Fail(failure) = fate { Some(failure.clone()) } else { None });
+        let mut coverage = Self {
+            change,
+            fates: &plan.fates,
+            waiting: vec![0; change.files.len()],
+            failures: failures.collect(),
+        };
+        plan.tasks.iter().for_each(|task| coverage.expect(task));
+        coverage
+    }
+
+    pub fn expect(&mut self, task: &Task) {
+        task.pieces.iter().for_each(|piece| self.waiting[piece.file] += 1);
+    }
+
+    /// Ends a task, and returns the path and fingerprint of each file that this finishes.
+    pub fn end(
+        &mut self,
+        task: &Task,
+        failure_of: impl Fn(&str) -> Option<Failure>,
+    ) -> Vec<(String, String)> {
+        let finished = task.pieces.iter().filter_map(|piece| {
+            let path = &self.change.files[piece.file].path;
+            self.waiting[piece.file] -= 1;
+            self.failures[piece.file] =
+                self.failures[piece.file].take().or_else(|| failure_of(path));
+            Some((path.clone(), self.fresh_fingerprint(piece.file)?.to_owned()))
+        });
+        finished.collect()
+    }
+
+    fn fresh_fingerprint(&self, file: usize) -> Option<&str> {
+        match &self.fates[file] {
+            Fate::Review { fingerprint }
+                if self.waiting[file] == 0 && self.failures[file].is_none() =>
+            {
+                Some(fingerprint)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the file was meant for review and has not had it.
+    pub fn lacks(&self, path: &str) -> bool {
+        let index = self.change.files.binary_search_by(|file| file.path.as_str().cmp(path));
+        index.is_ok_and(|file| self.waiting[file] > 0 || self.failures[file].is_some())
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &Failure> {
+        self.failures.iter().flatten()
+    }
+
+    /// `not_started` is the reason for files whose tasks were never run, for want of a model.
+    pub fn files(&self, memory: &Memory, not_started: &str) -> Vec<FileReport> {
+        let files = self.change.files.iter().enumerate().map(|(index, file)| {
+            let (status, reason) = match (&self.fates[index], &self.failures[index]) {
+                (_, Some(failure)) | (Fate::Fail(failure), _) => {
+                    (FileStatus::Failed, Some(failure.message.as_str()))
+                }
+                (Fate::Skip(reason), _) => (FileStatus::Skipped, Some(*reason)),
+                (Fate::Unchanged, _) => (FileStatus::Unchanged, None),
+                (Fate::Review { .. }, _) if self.waiting[index] > 0 => {
+                    (FileStatus::Skipped, Some(not_started))
+                }
+                (Fate::Review { .. }, _) => (FileStatus::Reviewed, None),
+            };
+            let earlier = memory
+                .files
+                .get(&file.path)
+                .filter(|_| !matches!(self.fates[index], Fate::Skip(_)));
+            FileReport {
+                path: file.path.clone(),
+                status,
+                reason: reason.map(str::to_owned),
+                additions: file.additions,
+                deletions: file.deletions,
+                fingerprint: self.fresh_fingerprint(index).map(str::to_owned).or(earlier.cloned()),
+            }
+        });
+        files.collect()
+    }
+}

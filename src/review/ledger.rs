@@ -1,0 +1,272 @@
+//! Every finding of a run, earlier ones included. It gives each its id, and keeps each defect once.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use itertools::Itertools;
+
+use super::anchor::squeeze;
+use super::likeness::{likeness, repeats, rewords, same_topic};
+use super::recall::Standing;
+use crate::agent::{Ruling, Verdict};
+use crate::report::{Anchor, Finding, Source, State, digest};
+
+/// How many other findings a verifier is shown, to spot a shared cause.
+const KNOWN_SHOWN: usize = 10;
+
+#[derive(Default)]
+pub struct Ledger {
+    entries: BTreeMap<String, Entry>,
+    ids_by_path: HashMap<String, BTreeSet<String>>,
+    answers: u32,
+    /// The ids raised in this run, oldest first.
+    raised: Vec<String>,
+    /// What changed since the last checkpoint. A merged finding appears as rejected.
+    changed: BTreeMap<String, Finding>,
+}
+
+struct Entry {
+    finding: Finding,
+    /// `None` for a finding of this run.
+    standing: Option<Standing>,
+    /// The answers that reported it. Two findings in one answer are two defects.
+    answers: Vec<u32>,
+    /// It still waits for a verdict on the code as it is now.
+    pending: bool,
+    same_as: Option<String>,
+}
+
+impl Ledger {
+    pub fn remember(&mut self, mut finding: Finding, standing: Standing) {
+        if finding.state == State::Fixed
+            && standing == Standing::Holds
+            && finding.source == Source::Model
+        {
+            finding.state = State::Open;
+        }
+        let pending =
+            finding.state == State::Open && (standing != Standing::Holds || !finding.verified);
+        self.insert(Entry {
+            finding,
+            standing: Some(standing),
+            answers: Vec::new(),
+            pending,
+            same_as: None,
+        });
+    }
+
+    /// Takes the findings of one answer, and returns those that are new, with their ids.
+    pub fn admit(&mut self, findings: Vec<Finding>) -> Vec<Finding> {
+        self.answers += 1;
+        // The closest pairs first, so that a second defect on a line cannot take the first one's identity.
+        let closeness =
+            |finding: &Finding| self.twin(finding).map_or(0.0, |(_, likeness)| likeness);
+        let ordered = findings
+            .into_iter()
+            .map(|finding| (closeness(&finding), finding))
+            .sorted_by(|a, b| b.0.total_cmp(&a.0));
+        ordered.filter_map(|(_, finding)| self.admit_one(finding)).collect()
+    }
+
+    fn admit_one(&mut self, mut finding: Finding) -> Option<Finding> {
+        let answer = self.answers;
+        if let Some((id, _)) = self.twin(&finding) {
+            let entry = self.entries.get_mut(&id)?;
+            entry.answers.push(answer);
+            let needs_fresh_start = entry.finding.state == State::Fixed
+                || entry.standing.is_some_and(Standing::is_lost);
+            if entry.finding.state == State::Declined
+                || !(needs_fresh_start || finding.source == Source::Check)
+            {
+                return None;
+            }
+            finding.id = id;
+        } else {
+            let code = squeeze(&finding.place.code);
+            let id_for = |count: u32| {
+                digest([
+                    &finding.place.path,
+                    &code,
+                    &finding.category.to_string(),
+                    &count.to_string(),
+                ])
+            };
+            finding.id = (0..)
+                .map(|count| id_for(count)[..8].to_owned())
+                .find(|id| !self.entries.contains_key(id))?;
+        }
+        let standing = self.entries.contains_key(&finding.id).then_some(Standing::Holds);
+        self.raised.push(finding.id.clone());
+        self.changed.insert(finding.id.clone(), finding.clone());
+        self.insert(Entry {
+            finding: finding.clone(),
+            standing,
+            answers: vec![answer],
+            pending: !finding.verified,
+            same_as: None,
+        });
+        Some(finding)
+    }
+
+    /// The entry that already stands for `finding`, and how alike their words are.
+    fn twin(&self, finding: &Finding) -> Option<(String, f64)> {
+        let twins = self.in_file(&finding.place.path).filter(|entry| {
+            let (known, same_answer) = (&entry.finding, entry.answers.contains(&self.answers));
+            match entry.standing {
+                Some(_) if known.source != finding.source => false,
+                Some(standing)
+                    if !same_answer && (standing.is_lost() || known.state == State::Fixed) =>
+                {
+                    let same_code = squeeze(&known.place.code) == squeeze(&finding.place.code);
+                    let rewritten = standing == Standing::Gone
+                        && known.state == State::Open
+                        && known.source == Source::Model;
+                    (same_code && known.category == finding.category)
+                        || (rewritten && likeness(known, finding) >= 0.5)
+                }
+                // An edit can mend one defect and bring another on the same line.
+                Some(Standing::Edited) if !same_answer => {
+                    known.place.overlaps(&finding.place) && same_topic(known, finding)
+                }
+                Some(_) if !same_answer => rewords(known, finding),
+                // A differently argued claim gets its own verdict, since the first may be rejected.
+                _ => repeats(known, finding),
+            }
+        });
+        twins
+            .map(|entry| (entry.finding.id.clone(), likeness(&entry.finding, finding)))
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    /// Other findings that may share a cause with `candidates`: those of the same files, then the latest.
+    pub fn known(&self, candidates: &[Finding]) -> Vec<Finding> {
+        let near =
+            candidates.iter().flat_map(Finding::places).flat_map(|place| self.in_file(&place.path));
+        let latest = self.raised.iter().rev().filter_map(|id| self.entries.get(id));
+        let standing = near.chain(latest).map(|entry| &entry.finding).filter(|finding| {
+            let stands = matches!(finding.state, State::Open | State::Declined)
+                && finding.source == Source::Model;
+            stands && candidates.iter().all(|candidate| candidate.id != finding.id)
+        });
+        standing.unique_by(|finding| &finding.id).take(KNOWN_SHOWN).cloned().collect()
+    }
+
+    /// Records a verdict on the code that `basis` describes, and returns the finding as it now is.
+    pub fn settle(&mut self, id: &str, verdict: Option<Verdict>, basis: String) -> Option<Finding> {
+        let entry = self.entries.get_mut(id)?;
+        let finding = &mut entry.finding;
+        if let Some(verdict) = verdict {
+            match verdict.verdict {
+                Ruling::Confirmed => {
+                    // A recheck says whether it is still there. It does not grade it again.
+                    finding.severity =
+                        verdict.severity.filter(|_| !finding.verified).unwrap_or(finding.severity);
+                    (finding.verified, finding.basis) = (true, basis);
+                    entry.same_as = verdict.same_as.filter(|other| other != id);
+                }
+                Ruling::Rejected if finding.verified => finding.state = State::Fixed,
+                Ruling::Rejected => finding.state = State::Rejected,
+            }
+            finding.reason = Some(verdict.reason);
+        }
+        entry.pending = false;
+        let settled = finding.clone();
+        self.changed.insert(id.to_owned(), settled.clone());
+        self.merge_duplicate(id);
+        Some(settled)
+    }
+
+    /// Closes the earlier findings that need no verifier to tell, and returns those that do.
+    /// A finding in a file whose review failed stays as it is.
+    pub fn due_for_recheck(&mut self, has_failed: impl Fn(&str) -> bool) -> Vec<Finding> {
+        let mut due = Vec::new();
+        for entry in self.entries.values_mut().filter(|entry| entry.finding.state == State::Open) {
+            let finding = &mut entry.finding;
+            let is_over = match (finding.source, entry.standing) {
+                (Source::Check, _) => entry.answers.is_empty(),
+                (Source::Model, _) if has_failed(&finding.place.path) => continue,
+                // The code that replaced it was reviewed afresh, and the defect was not seen there.
+                (Source::Model, standing) => standing.is_some_and(Standing::is_lost),
+            };
+            if is_over {
+                finding.state = State::Fixed;
+            } else if entry.pending {
+                due.push(finding.clone());
+            }
+        }
+        due.sort_by(|a, b| (&a.place.path, a.place.line).cmp(&(&b.place.path, b.place.line)));
+        due
+    }
+
+    pub fn take_changed(&mut self) -> BTreeMap<String, Finding> {
+        std::mem::take(&mut self.changed)
+    }
+
+    pub fn finish(mut self) -> Vec<Finding> {
+        // A verifier can name a finding whose own verdict came later.
+        for id in std::mem::take(&mut self.raised) {
+            self.merge_duplicate(&id);
+        }
+        self.entries.into_values().map(|entry| entry.finding).collect()
+    }
+
+    /// Folds an open finding and its settled duplicate into one. An earlier id always survives.
+    fn merge_duplicate(&mut self, id: &str) -> Option<()> {
+        let entry = self.entries.get(id).filter(|entry| entry.finding.state == State::Open)?;
+        let can_merge = |other: &&Entry| {
+            let stands =
+                matches!(other.finding.state, State::Open | State::Declined) && !other.pending;
+            stands
+                && other.finding.id != id
+                && (entry.standing.is_none() || other.standing.is_none())
+        };
+        let named =
+            entry.same_as.as_ref().and_then(|other| self.entries.get(other)).filter(can_merge);
+        let mut alike = self.in_file(&entry.finding.place.path).filter(can_merge).filter(|other| {
+            let same_answer = other.answers.iter().any(|answer| entry.answers.contains(answer));
+            !same_answer
+                && other.finding.state == State::Open
+                && rewords(&other.finding, &entry.finding)
+        });
+        let other = named.or_else(|| alike.next())?;
+
+        let precedence = |entry: &Entry| {
+            (entry.standing.is_some(), entry.finding.verified, entry.finding.severity)
+        };
+        let (kept, folded) =
+            if precedence(entry) > precedence(other) { (entry, other) } else { (other, entry) };
+        let (kept_id, folded_id) = (kept.finding.id.clone(), folded.finding.id.clone());
+        drop(alike);
+        let Entry { finding: folded, answers, .. } = self.entries.remove(&folded_id)?;
+        let kept = self.entries.get_mut(&kept_id)?;
+        kept.answers.extend(answers);
+        for place in [&folded.place]
+            .into_iter()
+            .chain(&folded.also)
+            .filter(|place| place.anchor != Anchor::Unfound)
+        {
+            if ![&kept.finding.place]
+                .into_iter()
+                .chain(&kept.finding.also)
+                .any(|known| known.overlaps(place))
+            {
+                kept.finding.also.push(place.clone());
+            }
+        }
+        kept.finding.severity = kept.finding.severity.max(folded.severity);
+        self.changed.insert(kept_id, kept.finding.clone());
+        self.changed.insert(folded_id, Finding { state: State::Rejected, ..folded });
+        Some(())
+    }
+
+    fn insert(&mut self, entry: Entry) {
+        let id = entry.finding.id.clone();
+        for place in [&entry.finding.place].into_iter().chain(&entry.finding.also) {
+            self.ids_by_path.entry(place.path.clone()).or_default().insert(id.clone());
+        }
+        self.entries.insert(id, entry);
+    }
+
+    fn in_file(&self, path: &str) -> impl Iterator<Item = &Entry> + use<'_> {
+        self.ids_by_path.get(path).into_iter().flatten().filter_map(|id| self.entries.get(id))
+    }
+}

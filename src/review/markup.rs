@@ -1,0 +1,41 @@
+//! Keeps text from the repository, the author or a model from posing as part of a prompt's structure.
+
+use itertools::Itertools;
+
+/// Every element that the prompts use.
+const ELEMENTS: &[&str] = &[
+    "assigned",
+    "author-notes",
+    "candidate",
+    "change-outline",
+    "file-diff",
+    "file-lines",
+    "house-rule",
+    "known-finding",
+    "skill-list",
+];
+
+/// Turns the `<` of our own elements into `‹`, and leaves all other text as it is.
+pub fn defuse(text: &str) -> String {
+    swap_before_elements(text, '<', '‹')
+}
+
+/// Undoes [`defuse`] in code that a model quotes.
+pub fn restore(text: &str) -> String {
+    swap_before_elements(text, '‹', '<')
+}
+
+fn swap_before_elements(text: &str, from: char, to: char) -> String {
+    let names_element = |rest: &str| {
+        let rest = rest.strip_prefix('/').unwrap_or(rest);
+        let mut after_names = ELEMENTS.iter().filter_map(|name| rest.strip_prefix(name));
+        after_names
+            .any(|after| !after.starts_with(|next: char| next.is_alphanumeric() || next == '_'))
+    };
+    let mut pieces = text.split(from);
+    let first = pieces.next().unwrap_or_default();
+    let rest = pieces.format_with("", |piece, write| {
+        write(&format_args!("{}{piece}", if names_element(piece) { to } else { from }))
+    });
+    format!("{first}{rest}")
+}

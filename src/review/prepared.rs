@@ -1,0 +1,129 @@
+//! Loads a change together with the settings that apply to it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use tempfile::TempDir;
+
+use crate::repo::{self, Change, ConfigFiles, Selection, Side};
+use crate::report::digest;
+use crate::secrets::{Secrets, credentials_in_env, is_credential_variable};
+use crate::settings::{Invocation, REPOSITORY_CONFIG, RepositoryConfig, Settings};
+use crate::trace::EventLog;
+
+/// Everything that is known before a model is chosen.
+pub struct Prepared {
+    pub settings: Settings,
+    pub change: Change,
+    /// Subscribe before the review starts.
+    pub events: EventLog,
+    /// The same for each rerun of this review on this machine.
+    pub(super) identity: String,
+    /// The base's files, when a pull request's hooks or servers run from them.
+    pub(super) base_copy: Option<TempDir>,
+}
+
+impl Prepared {
+    /// Blocks while it reads the repository at `dir`. `paths` narrow the change, and are relative to `dir`.
+    pub fn load(
+        invocation: &Invocation,
+        dir: &Path,
+        selection: &Selection,
+        paths: &[PathBuf],
+    ) -> Result<Self> {
+        let mut resolved = None;
+        let change = Change::load(dir, selection, paths, |files| {
+            let is_pull_request = matches!(selection, Selection::PullRequest { .. });
+            let (settings, base_copy) = resolve(invocation, files, is_pull_request)?;
+            let secrets = secrets_of(&settings);
+            resolved = Some((settings, base_copy));
+            secrets
+        })?;
+        let (settings, base_copy) = resolved.context("the settings were never read")?;
+        let identity = identity(&change, dir, selection, paths);
+        Ok(Self {
+            events: EventLog::new(change.snapshot.secrets().clone()),
+            identity,
+            settings,
+            change,
+            base_copy,
+        })
+    }
+}
+
+fn identity(change: &Change, dir: &Path, selection: &Selection, paths: &[PathBuf]) -> String {
+    let sides = match selection {
+        Selection::Patch { bytes } => digest([bytes]),
+        Selection::Commits { head, .. } if head != "HEAD" => head.clone(),
+        _ => change.branch.clone().unwrap_or_default(),
+    };
+    let paths = paths.iter().map(|path| std::path::absolute(dir.join(path)).unwrap_or_default());
+    let places =
+        change.root.iter().cloned().chain(paths).map(|path| path.to_string_lossy().into_owned());
+    digest([sides].into_iter().chain(places))
+}
+
+fn resolve(
+    invocation: &Invocation,
+    files: &ConfigFiles,
+    is_pull_request: bool,
+) -> Result<(Settings, Option<TempDir>)> {
+    let base_side = if is_pull_request { Side::Trusted } else { Side::Old };
+    let mut repository = RepositoryConfig {
+        current: files.read(Side::Trusted, REPOSITORY_CONFIG)?,
+        base: files.read(base_side, REPOSITORY_CONFIG).unwrap_or_default(),
+        explicit: None,
+    };
+    let config_in_checkout =
+        invocation.config_path().filter(|_| is_pull_request).and_then(path_in_checkout);
+    let Some(path) = config_in_checkout else {
+        return Ok((invocation.resolve(&repository)?, None));
+    };
+
+    let text = files.read(Side::Trusted, &path)?.with_context(|| {
+        format!("--config names {path}, which the base branch lacks. On a pull request it is read from there: merge it first")
+    })?;
+    let base_copy = TempDir::new()?;
+    let folder = base_copy.path().join(Path::new(&path).parent().unwrap_or(Path::new("")));
+    repository.explicit = Some((text, folder));
+    let settings = invocation.resolve(&repository)?;
+    if !settings.hooks.is_empty() || !settings.mcp_servers.is_empty() {
+        files.export_trusted(base_copy.path())?;
+    }
+    Ok((settings, Some(base_copy)))
+}
+
+/// `config` relative to the checkout's root, if a pull request could have written it.
+fn path_in_checkout(config: &Path) -> Option<String> {
+    let workspace =
+        std::env::var_os("GITHUB_WORKSPACE").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let written = std::path::absolute(config).ok()?;
+    let roots = [repo::work_tree_of(Path::new(".")), workspace].into_iter().flatten();
+    // As written, so that a link in the checkout cannot lead out; and resolved, so that none can lead in.
+    let spellings = |path: PathBuf| {
+        [Some(path.clone()), path.canonicalize().ok()].into_iter().flatten().collect_vec()
+    };
+    let pairs =
+        spellings(written).into_iter().cartesian_product(roots.flat_map(spellings).collect_vec());
+    pairs.into_iter().find_map(|(config, root)| {
+        let relative =
+            config.strip_prefix(root).ok()?.iter().map(|name| name.to_string_lossy()).join("/");
+        crate::agent::tools::repository_path(&relative).ok()
+    })
+}
+
+/// What to protect and mask under `settings`.
+pub fn secrets_of(settings: &Settings) -> Result<Arc<Secrets>> {
+    let of_servers = settings.mcp_servers.values().flat_map(|server| {
+        let named = server.env.iter().chain(&server.headers);
+        named.filter(|(name, _)| {
+            is_credential_variable(name) || name.eq_ignore_ascii_case("authorization")
+        })
+    });
+    let written =
+        of_servers.filter_map(|(_, value)| value.split_whitespace().last().map(str::to_owned));
+    let credentials = credentials_in_env().into_iter().chain(written).collect();
+    Ok(Arc::new(Secrets::new(settings.protected_paths.patterns(), credentials)?))
+}

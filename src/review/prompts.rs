@@ -1,0 +1,246 @@
+//! Fills the prompt templates. An opening has three parts, from the most shared to the least:
+//! the overview (every agent), the material (a finder and its verifier) and the role.
+
+use std::ops::{Range, RangeInclusive};
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::Reviewer;
+use super::markup::defuse;
+use crate::agent::listing;
+use crate::context::{Rule, Survey};
+use crate::model::{Model, Part};
+use crate::plan::{Fate, Plan, Task, allowance};
+use crate::repo::{ChangedFile, Side};
+use crate::report::{Anchor, Finding, Place};
+
+const OUTLINE_TOKENS: u32 = 3_000;
+const DESCRIPTION_TOKENS: u32 = 1_000;
+const NAMES_IN_OUTLINE: usize = 6;
+/// Lines around a candidate or a citation that a verifier is handed.
+const MARGIN: u32 = 5;
+
+/// What every agent of a run is told about the change.
+pub struct Overview {
+    pub text: String,
+    has_diffs: bool,
+    /// The sources of the rules that it holds.
+    rules: Vec<String>,
+}
+
+impl Reviewer {
+    /// A `lean` overview leaves out all that an agent can do without, for a prompt that was too long.
+    pub(super) fn overview(&self, plan: &Plan, lean: bool) -> Result<Overview> {
+        let model = Model::named(&self.settings.model, &self.settings);
+        let room = |tokens: u32| if lean { 0 } else { allowance(tokens, &model) };
+        let files = self.change.files.iter().zip(&plan.fates);
+        let reviewed = files
+            .filter(|(_, fate)| matches!(fate, Fate::Review { .. }))
+            .map(|(file, _)| file)
+            .collect_vec();
+
+        let audit = self.change.subject.audit;
+        let bytes: usize =
+            plan.tasks.iter().filter(|task| task.reviewer.is_none()).map(Task::bytes).sum();
+        let is_split =
+            plan.tasks.iter().flat_map(|task| &task.pieces).any(|piece| !piece.is_whole());
+        let has_diffs = !audit && !is_split && bytes <= room(self.settings.shared_diff_tokens);
+        let diffs =
+            reviewed.iter().filter(|_| has_diffs).map(|file| self.diff(file, 0..usize::MAX));
+
+        let mut everywhere =
+            reviewed.first().map(|file| self.rules.for_path(&file.path)).unwrap_or_default();
+        for file in &reviewed {
+            let here = self.rules.for_path(&file.path);
+            everywhere.retain(|rule| here.iter().any(|other| other.source == rule.source));
+        }
+        let outline = self.outline(&plan.survey, if audit { 0 } else { room(OUTLINE_TOKENS) });
+        let description = self.change.description.join("\n\n");
+        let description = self.change.snapshot.secrets().mask(description.trim());
+        let skills = self
+            .rules
+            .skills()
+            .iter()
+            .map(|skill| defuse(&format!("{}: {}", skill.name, skill.description)));
+        let data = json!({
+            "audit": audit,
+            "rules": everywhere.iter().map(|rule| rule_data(rule)).collect_vec(),
+            "skills": skills.collect_vec(),
+            "description": defuse(&description[..description.floor_char_boundary(room(DESCRIPTION_TOKENS))]),
+            "unlisted": self.change.files.len() - outline.len(),
+            "outline": outline,
+            "diffs": diffs.collect_vec(),
+        });
+        let rules = everywhere.iter().map(|rule| rule.source.clone()).collect();
+        Ok(Overview { text: self.templates.render("prompts/overview", &data)?, has_diffs, rules })
+    }
+
+    /// A line for each changed file, with the definitions that it touches if there is room for them.
+    fn outline(&self, survey: &Survey, mut room: usize) -> Vec<String> {
+        let detailed = self.change.files.len() * 150 <= room;
+        let lines = self.change.files.iter().map(|file| {
+            let touched = survey
+                .file(&file.path)
+                .filter(|_| detailed)
+                .map_or(&[][..], |links| &links.touched);
+            let names = touched.iter().take(NAMES_IN_OUTLINE).join(" ");
+            let more = if touched.len() > NAMES_IN_OUTLINE { " …" } else { "" };
+            defuse(format!("{} {names}{more}", listing::headline(file)).trim_end())
+        });
+        let fits =
+            |line: &String| room.checked_sub(line.len()).inspect(|left| room = *left).is_some();
+        lines.take_while(fits).collect()
+    }
+
+    /// A task's own diffs and rules and, given a survey, its briefing.
+    pub(super) fn material(
+        &self,
+        task: &Task,
+        overview: &Overview,
+        survey: Option<&Survey>,
+    ) -> Result<String> {
+        let file_of = |index: usize| &self.change.files[index];
+        let pieces = task.pieces.iter().filter(|_| !overview.has_diffs);
+        let diffs = pieces.map(|piece| self.diff(file_of(piece.file), piece.positions.clone()));
+
+        let rules = task.paths(&self.change).into_iter().flat_map(|path| self.rules.for_path(path));
+        let rules = rules
+            .filter(|rule| !overview.rules.contains(&rule.source))
+            .unique_by(|rule| &rule.source);
+
+        let room =
+            allowance(self.settings.briefing_tokens, &Model::named(&task.model, &self.settings));
+        let assigned = task
+            .pieces
+            .iter()
+            .map(|piece| (file_of(piece.file).path.as_str(), piece.new_lines(&self.change)));
+        let briefing =
+            survey.map(|survey| survey.briefing(&assigned.collect_vec(), room)).unwrap_or_default();
+        let passages = briefing.iter().filter(|passage| !self.settings.exclude.matches(&passage.path)).map(|passage| {
+            let text = defuse(&listing::numbered(passage.first_line, &passage.text));
+            json!({ "path": attribute(&passage.path), "why": attribute(&passage.why), "text": text })
+        });
+        let data = json!({
+            "rules": rules.map(rule_data).collect_vec(),
+            "diffs": diffs.collect_vec(),
+            "passages": passages.collect_vec(),
+        });
+        self.templates.render("prompts/material", &data)
+    }
+
+    fn diff(&self, file: &ChangedFile, positions: Range<usize>) -> Value {
+        let partial = positions != (0..usize::MAX);
+        let text = defuse(&listing::diff(&self.change.hunks(file), positions));
+        json!({ "path": attribute(&file.path), "text": text, "partial": partial })
+    }
+
+    pub(super) fn finder_role(
+        &self,
+        task: &Task,
+        has_company: bool,
+        summarize: bool,
+    ) -> Result<String> {
+        let reviewer = task.reviewer.map(|index| &self.settings.reviewers[index]);
+        let data = json!({
+            "audit": self.change.subject.audit,
+            "paths": task.paths(&self.change).into_iter().map(attribute).collect_vec(),
+            "others": has_company,
+            "summarize": summarize,
+            "reviewer": reviewer.map(|reviewer| json!({ "name": reviewer.name, "instructions": reviewer.instructions })),
+        });
+        self.templates.render("prompts/finder", &data)
+    }
+
+    /// `seen` is the prompt before the role: evidence that it already shows is not repeated.
+    /// A `recheck` of earlier findings gets their whole enclosing definitions.
+    pub(super) fn verifier_role(
+        &self,
+        candidates: &[Finding],
+        known: &[Finding],
+        seen: &[Part],
+        recheck: bool,
+    ) -> Result<String> {
+        let places = candidates
+            .iter()
+            .flat_map(Finding::places)
+            .filter(|place| place.anchor != Anchor::DeletedFile);
+        let is_shown = |place: &Place| {
+            let mut lines = (place.line..).zip(place.code.lines());
+            let shows = |text: String| seen.iter().any(|part| part.text.contains(&text));
+            lines.all(|(number, line)| {
+                shows(format!("\n{number} {line}\n")) || shows(format!("\n{number}+{line}\n"))
+            })
+        };
+        let wanted = places.filter(|place| recheck || !is_shown(place)).map(|place| {
+            let around =
+                place.line.saturating_sub(MARGIN).max(1)..=place.end_line.saturating_add(MARGIN);
+            (
+                place.path.as_str(),
+                if recheck { hull(&around, &self.neighbourhood(place)) } else { around },
+            )
+        });
+        let joined =
+            wanted.sorted_by_key(|(path, lines)| (*path, *lines.start())).coalesce(|a, b| {
+                match a.0 == b.0 && b.1.start() <= a.1.end() {
+                    true => Ok((a.0, hull(&a.1, &b.1))),
+                    false => Err((a, b)),
+                }
+            });
+        let passages = joined.filter_map(|(path, lines)| {
+            let text = self.change.snapshot.read(Side::New, path).ok()?;
+            let text = defuse(&listing::numbered(*lines.start(), &text.lines(lines)));
+            Some(json!({ "path": attribute(path), "text": text }))
+        });
+        let data = json!({
+            "recheck": recheck,
+            "several": candidates.len() + known.len() > 1,
+            "passages": passages.collect_vec(),
+            "candidates": candidates.iter().map(|finding| self.finding_data(finding)).collect_vec(),
+            "known": known.iter().map(|finding| self.finding_data(finding)).collect_vec(),
+        });
+        self.templates.render("prompts/verifier", &data)
+    }
+
+    fn finding_data(&self, finding: &Finding) -> Value {
+        let reviewer = self
+            .settings
+            .reviewers
+            .iter()
+            .find(|reviewer| Some(&*reviewer.name) == finding.reviewer.as_deref());
+        let place = &finding.place;
+        json!({
+            "id": finding.id,
+            "place": format!("{}:{}", attribute(&place.path), place.line),
+            "severity": finding.severity,
+            "category": finding.category,
+            "title": defuse(&finding.title),
+            "body": defuse(&finding.body),
+            "rule": finding.rule.as_deref().map(defuse),
+            "instructions": reviewer.map(|reviewer| &reviewer.instructions),
+            "found": place.anchor != Anchor::Unfound,
+            "code": defuse(&match place.anchor {
+                Anchor::Unfound => place.code.clone(),
+                _ => listing::numbered(place.line, &place.code),
+            }),
+        })
+    }
+}
+
+/// An opening from its texts. A template may render nothing, and the service refuses an empty block.
+pub fn parts(shared: &[&str]) -> Vec<Part> {
+    shared.iter().filter(|text| !text.trim().is_empty()).map(|text| Part::shared(*text)).collect()
+}
+
+fn rule_data(rule: &Rule) -> Value {
+    json!({ "source": attribute(&rule.source), "text": defuse(rule.text.trim()) })
+}
+
+fn attribute(text: &str) -> String {
+    defuse(&listing::path(text))
+}
+
+fn hull(a: &RangeInclusive<u32>, b: &RangeInclusive<u32>) -> RangeInclusive<u32> {
+    *a.start().min(b.start())..=*a.end().max(b.end())
+}
