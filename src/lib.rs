@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod checks;
+pub mod cli;
 pub mod context;
 pub mod github;
 pub mod model;
@@ -15,3 +16,12 @@ pub mod settings;
 pub mod store;
 pub mod template;
 pub mod trace;
+
+pub use agent::{Hook, Tool, ToolError};
+pub use async_trait::async_trait;
+pub use model::{ToolCall, ToolResult, ToolSpec};
+pub use repo::Selection;
+pub use review::{Checkpoint, Extensions, Prepared, Reviewer};
+pub use settings::Invocation;
+pub use tokio_util::sync::CancellationToken;
+pub use trace::{AgentId, Decision, Event, EventKind, EventLog};

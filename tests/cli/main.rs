@@ -3,5 +3,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod action_yml;
+mod failures;
+mod findings;
+mod mcp;
+mod planning;
+mod reruns;
+mod settings;
 mod stand_in;
 pub mod support;
+mod tools;

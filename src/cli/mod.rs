@@ -1,0 +1,86 @@
+//! The command line: one file for each command.
+
+mod config;
+mod deliver;
+mod progress;
+mod review;
+mod selection;
+mod session;
+mod signals;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::render::plain_lines;
+use crate::report::{Report, Status};
+use crate::secrets::{Secrets, credentials_in_env};
+use crate::settings::Settings;
+
+#[derive(Parser)]
+#[command(version, about, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Review a change
+    Review(review::Args),
+    /// Print the settings in effect, and where each came from
+    Config(config::Args),
+}
+
+impl Command {
+    /// An error means bad usage or settings, with nothing attempted.
+    async fn run(self) -> Result<Exit> {
+        match self {
+            Self::Review(args) => review::run(args).await,
+            Self::Config(args) => config::run(&args),
+        }
+    }
+}
+
+/// The whole program.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(command.run());
+        // A search that an interrupted agent began is not worth waiting for.
+        runtime.shutdown_background();
+        outcome
+    });
+    let exit = outcome.unwrap_or_else(|error| {
+        complain("error", &format!("{error:#}"));
+        Exit::Usage
+    });
+    ExitCode::from(exit as u8)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    /// A finding is at or above `--fail-on`.
+    Gated = 1,
+    Usage = 2,
+    Incomplete = 3,
+}
+
+impl Exit {
+    fn of(report: &Report, settings: &Settings) -> Self {
+        match report.status {
+            _ if report.fails(settings.fail_on) => Self::Gated,
+            Status::Incomplete => Self::Incomplete,
+            Status::Complete | Status::ChecksOnly => Self::Done,
+        }
+    }
+}
+
+/// Writes to standard error, masked and as mere text.
+fn complain(level: &str, message: &str) {
+    let secrets = Secrets::new(&[], credentials_in_env()).unwrap_or_default();
+    _ = writeln!(std::io::stderr(), "{level}: {}", plain_lines(&secrets.mask(message)));
+}

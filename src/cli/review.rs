@@ -1,0 +1,33 @@
+//! `agent-review review`
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Exit;
+use super::deliver::deliver;
+use super::selection::ChangeArgs;
+use super::session::{Session, require_model};
+use super::signals::cancel_on_signal;
+use crate::review::Prepared;
+use crate::settings::Flags;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    change: ChangeArgs,
+    #[command(flatten)]
+    settings: Flags,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let invocation = args.settings.invocation()?;
+    let (selection, paths) = (args.change.sides.selection()?, &args.change.paths);
+    let prepared = Prepared::load(&invocation, Path::new("."), &selection, paths)?;
+    require_model(&prepared.settings, false)?;
+
+    let cancel = cancel_on_signal()?;
+    let session = Session::start(prepared).await?;
+    let report = session.reviewer.review_locally(&cancel).await?;
+    Ok(deliver(&report, &session.reviewer.settings))
+}

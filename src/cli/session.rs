@@ -1,0 +1,46 @@
+//! A reviewer with the progress display and the trace file attached.
+
+use anyhow::{Result, bail};
+
+use super::deliver;
+use super::progress::{self, Progress};
+use crate::agent::missing_key;
+use crate::review::{Extensions, Prepared, Reviewer};
+use crate::settings::Settings;
+use crate::trace::{self, Recording};
+
+/// Dropping it clears the progress bar and ends the trace.
+pub struct Session {
+    pub reviewer: Reviewer,
+    _progress: Option<Progress>,
+    _recording: Option<Recording>,
+}
+
+impl Session {
+    /// Makes the last checks that come before any spending.
+    pub async fn start(prepared: Prepared) -> Result<Self> {
+        let (settings, events) = (&prepared.settings, &prepared.events);
+        deliver::check_output(settings)?;
+        // A plan does no work to show, and must not displace the trace of the last real run.
+        let _progress = (!settings.plan).then(|| progress::attach(events, settings.verbose));
+        let _recording = (!settings.plan)
+            .then(|| trace::record(events, settings.trace.as_deref()))
+            .transpose()?;
+        Ok(Self {
+            reviewer: Reviewer::new(prepared, Extensions::default()).await?,
+            _progress,
+            _recording,
+        })
+    }
+}
+
+/// Refuses to go on without a model where a mere check would pass for a review.
+pub fn require_model(settings: &Settings, is_posted: bool) -> Result<()> {
+    let needed_by = if is_posted { Some("--post") } else { settings.fail_on.map(|_| "--fail-on") };
+    match needed_by.zip(missing_key(settings)).filter(|_| !settings.plan) {
+        Some((flag, hint)) => {
+            bail!("{flag} needs a model: {hint}. For the checks alone, add --engine none")
+        }
+        None => Ok(()),
+    }
+}
