@@ -1,6 +1,7 @@
 //! A pull-request reviewer that verifies its findings and accounts for every file.
 
 pub mod agent;
+pub mod chat;
 pub mod checks;
 pub mod cli;
 pub mod context;
@@ -16,6 +17,7 @@ pub mod settings;
 pub mod store;
 pub mod template;
 pub mod trace;
+pub mod ui;
 
 pub use agent::{Hook, Tool, ToolError};
 pub use async_trait::async_trait;

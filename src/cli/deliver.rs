@@ -27,11 +27,16 @@ pub fn check_output(settings: &Settings) -> Result<()> {
 
 /// Writes the report, and returns the exit status that it calls for.
 pub fn deliver(report: &Report, settings: &Settings) -> Exit {
+    deliver_as(report, settings, |color| render(report, settings.format, color))
+}
+
+/// Like [`deliver`], with text of the caller's making. `render` is told whether to use colour.
+pub fn deliver_as(report: &Report, settings: &Settings, render: impl Fn(bool) -> String) -> Exit {
     let color = AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
-    let printed = || print(&render(report, settings.format, color));
+    let printed = || print(&render(color));
     let delivered = match &settings.output {
         None => printed(),
-        Some(path) => fs::write(path, render(report, settings.format, false)).or_else(|error| {
+        Some(path) => fs::write(path, render(false)).or_else(|error| {
             printed()?;
             Err(error).with_context(|| {
                 format!("cannot write {}, so the report went to stdout", path.display())

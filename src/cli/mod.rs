@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod chat;
 mod config;
 mod deliver;
 mod progress;
@@ -7,6 +8,8 @@ mod review;
 mod selection;
 mod session;
 mod signals;
+mod trace;
+mod ui;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -30,6 +33,12 @@ struct Cli {
 enum Command {
     /// Review a change
     Review(review::Args),
+    /// Ask about the change and its last review
+    Chat(chat::Args),
+    /// Review, watch the agents and ask about the change, in the browser
+    Ui(ui::Args),
+    /// Show the time, tokens and cost of a run, by agent and tool
+    Trace(trace::Args),
     /// Print the settings in effect, and where each came from
     Config(config::Args),
 }
@@ -39,6 +48,9 @@ impl Command {
     async fn run(self) -> Result<Exit> {
         match self {
             Self::Review(args) => review::run(args).await,
+            Self::Chat(args) => chat::run(args).await,
+            Self::Ui(args) => ui::run(args).await,
+            Self::Trace(args) => trace::run(args),
             Self::Config(args) => config::run(&args),
         }
     }

@@ -5,7 +5,6 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Exit;
-use super::deliver::deliver;
 use super::selection::ChangeArgs;
 use super::session::{Session, require_model};
 use super::signals::cancel_on_signal;
@@ -29,5 +28,5 @@ pub async fn run(args: Args) -> Result<Exit> {
     let cancel = cancel_on_signal()?;
     let session = Session::start(prepared).await?;
     let report = session.reviewer.review_locally(&cancel).await?;
-    Ok(deliver(&report, &session.reviewer.settings))
+    Ok(session.deliver(&report))
 }

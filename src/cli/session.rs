@@ -2,16 +2,20 @@
 
 use anyhow::{Result, bail};
 
-use super::deliver;
 use super::progress::{self, Progress};
+use super::{Exit, deliver};
 use crate::agent::missing_key;
+use crate::render::html::{Phase, RunView, saved_page};
+use crate::report::Report;
 use crate::review::{Extensions, Prepared, Reviewer};
-use crate::settings::Settings;
-use crate::trace::{self, Recording};
+use crate::settings::{Format, Settings};
+use crate::trace::{self, Kept, Recording};
 
 /// Dropping it clears the progress bar and ends the trace.
 pub struct Session {
     pub reviewer: Reviewer,
+    /// For the timeline of `--format html`.
+    events: Option<Kept>,
     _progress: Option<Progress>,
     _recording: Option<Recording>,
 }
@@ -27,10 +31,19 @@ impl Session {
             .then(|| trace::record(events, settings.trace.as_deref()))
             .transpose()?;
         Ok(Self {
+            events: (settings.format == Format::Html).then(|| events.keep()),
             reviewer: Reviewer::new(prepared, Extensions::default()).await?,
             _progress,
             _recording,
         })
+    }
+
+    /// Writes the report. As a web page, it also holds the diff and the timeline.
+    pub fn deliver(self, report: &Report) -> Exit {
+        let Reviewer { settings, change, .. } = &self.reviewer;
+        let Some(events) = self.events else { return deliver::deliver(report, settings) };
+        let run = RunView::new(Phase::Finished, report.clone(), Some(change), events.take());
+        deliver::deliver_as(report, settings, |_| saved_page(&run))
     }
 }
 

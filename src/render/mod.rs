@@ -1,6 +1,6 @@
 //! Turns a [`Report`] into each output format, and keeps untrusted text harmless in all of them.
 
-mod html;
+pub mod html;
 mod json;
 pub mod markdown;
 mod overview;
@@ -30,7 +30,12 @@ pub fn render(report: &Report, format: Format, color: bool) -> String {
         Format::Markdown => markdown::render(report),
         Format::Sarif => safe_json(&sarif::log(report), true) + "\n",
         Format::Rdjsonl => rdjsonl::render(report),
-        Format::Html => html::render(report),
+        Format::Html => html::saved_page(&html::RunView::new(
+            html::Phase::Finished,
+            report.clone(),
+            None,
+            Vec::new(),
+        )),
     }
 }
 

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::overview::{LISTED, first};
 use super::{counted, duration, plain, plain_lines, table, tokens};
-use crate::report::{Usage, dollars};
+use crate::report::{Stage, Usage, dollars};
 use crate::trace::{Summary, Trace};
 
 pub fn trace(trace: &Trace) -> String {
@@ -22,7 +22,9 @@ pub fn trace(trace: &Trace) -> String {
 }
 
 fn totals(trace: &Trace, run: &Summary) -> String {
-    let status = run.status.map_or("did not end".to_owned(), |status| status.to_string());
+    let is_chat = run.agents.values().any(|agent| agent.stage == Stage::Chat);
+    let unended = if is_chat { "a chat" } else { "did not end" };
+    let status = run.status.map_or(unended.to_owned(), |status| status.to_string());
     let started = trace.header.started.strftime("%Y-%m-%d %H:%M:%S UTC");
     let Usage { requests, output_tokens, cost_usd, .. } = run.usage;
     let mut out = format!(

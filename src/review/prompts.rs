@@ -31,6 +31,11 @@ pub struct Overview {
 }
 
 impl Reviewer {
+    /// The overview of every file, whatever was reviewed before.
+    pub(crate) fn whole_overview(&self) -> Result<String> {
+        Ok(self.overview(&self.plan(&Default::default()), false)?.text)
+    }
+
     /// A `lean` overview leaves out all that an agent can do without, for a prompt that was too long.
     pub(super) fn overview(&self, plan: &Plan, lean: bool) -> Result<Overview> {
         let model = Model::named(&self.settings.model, &self.settings);

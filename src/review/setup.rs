@@ -28,7 +28,7 @@ pub struct Reviewer {
     pub(super) rules: Arc<Rules>,
     pub(super) identity: String,
     engine: Option<Arc<dyn Engine>>,
-    extensions: Extensions,
+    pub(crate) extensions: Extensions,
     _base_copy: Arc<Option<tempfile::TempDir>>,
 }
 

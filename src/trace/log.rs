@@ -34,6 +34,16 @@ impl EventLog {
         self.readers.lock().all.push(Box::new(reader));
     }
 
+    /// Collects later events until they are taken.
+    pub fn keep(&self) -> Kept {
+        let kept = Kept(Arc::default());
+        let events = Arc::downgrade(&kept.0);
+        self.subscribe(move |event| {
+            events.upgrade().into_iter().for_each(|all| all.lock().push(event.clone()))
+        });
+        kept
+    }
+
     pub fn emit(&self, agent: Option<AgentId>, kind: EventKind) {
         let kind = self.secrets.mask_fields(kind);
         let mut readers = self.readers.lock();
@@ -45,5 +55,13 @@ impl EventLog {
 
     pub fn note(&self, message: impl Into<String>) {
         self.emit(None, EventKind::Note { message: message.into() });
+    }
+}
+
+pub struct Kept(Arc<Mutex<Vec<Event>>>);
+
+impl Kept {
+    pub fn take(self) -> Vec<Event> {
+        std::mem::take(&mut self.0.lock())
     }
 }

@@ -9,5 +9,5 @@ mod summary;
 pub use event::{AgentId, Decision, Event, EventKind};
 pub use file::{Header, Recording, Trace, record};
 pub use history::History;
-pub use log::EventLog;
+pub use log::{EventLog, Kept};
 pub use summary::{AgentSummary, Denial, Summary, ToolSummary, describe_call};

@@ -73,7 +73,8 @@ impl Summary {
                     calls: 0,
                     failure: None,
                 };
-                self.agents.extend(event.agent.map(|id| (id, started)));
+                // In a chat, the same agent starts again with each question.
+                self.agents.entry(event.agent.unwrap_or(0)).or_insert(started).ended_ms = None;
             }
             EventKind::AgentEnded { failure } => {
                 if let Some(agent) = agent {

@@ -3,8 +3,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod action_yml;
+mod browser;
+mod chat;
 mod failures;
 mod findings;
+mod formats;
 mod mcp;
 mod planning;
 mod reruns;
@@ -12,3 +15,5 @@ mod settings;
 mod stand_in;
 pub mod support;
 mod tools;
+mod traces;
+mod ui;

@@ -3,6 +3,8 @@
 pub mod cli;
 pub mod model;
 pub mod repo;
+#[cfg(unix)]
+pub mod terminal;
 
 use std::time::{Duration, Instant};
 

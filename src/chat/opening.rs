@@ -1,0 +1,75 @@
+//! What a conversation begins with: the change, the findings, and what was already said.
+
+use std::cmp::Reverse;
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::{Remark, Topic};
+use crate::model::{Model, Part};
+use crate::plan::allowance;
+use crate::render::location;
+use crate::report::{Finding, Memory, State};
+use crate::review::{Reviewer, defuse};
+
+/// The room for findings in full, for the titles of further ones, and for earlier remarks.
+const TOKENS_EACH: u32 = 6_000;
+
+pub fn parts(reviewer: &Reviewer, memory: &Memory, topic: &Topic) -> Result<Vec<Part>> {
+    let (thread, earlier) = match topic {
+        Topic::Change => (None, &[][..]),
+        Topic::Resumed { earlier } => (None, &earlier[..]),
+        Topic::Thread { finding_id, earlier } => (Some(finding_id), &earlier[..]),
+    };
+    let room = allowance(TOKENS_EACH, &Model::named(&reviewer.settings.model, &reviewer.settings));
+    let findings = findings(memory, thread, room);
+    let data = json!({
+        "reviewed": !memory.files.is_empty(),
+        "unlisted": memory.findings.len() - findings.len(),
+        "findings": findings,
+        "earlier": newest_remarks(earlier, room),
+        "thread": thread,
+    });
+    let data = reviewer.change.snapshot.secrets().mask_fields(data);
+    let texts = [reviewer.whole_overview()?, reviewer.templates.render("prompts/chat", &data)?];
+    Ok(texts.into_iter().filter(|text| !text.trim().is_empty()).map(Part::shared).collect())
+}
+
+/// The thread's finding, then the open ones by severity, then the rest.
+fn findings(memory: &Memory, thread: Option<&String>, room: usize) -> Vec<Value> {
+    let rank = |found: &&Finding| {
+        (Some(&found.id) != thread, found.state != State::Open, Reverse(found.severity))
+    };
+    let mut used = 0;
+    let listed = memory.findings.values().sorted_by_key(rank).map_while(|finding| {
+        let (detailed, fits) = (used <= room, used <= 2 * room);
+        used += finding.title.len() + finding.place.path.len() + 100;
+        used += if detailed { finding.body.len() + finding.place.code.len() } else { 0 };
+        fits.then(|| {
+            json!({
+                "id": finding.id,
+                "state": finding.state,
+                "place": defuse(&location(&finding.place)),
+                "severity": finding.severity,
+                "category": finding.category,
+                "title": defuse(&finding.title),
+                "detailed": detailed,
+                "body": defuse(&finding.body),
+                "code": defuse(&finding.place.code),
+                "reason": finding.reason.as_deref().map(defuse),
+            })
+        })
+    });
+    listed.collect()
+}
+
+fn newest_remarks(earlier: &[Remark], mut room: usize) -> Vec<Value> {
+    let newest_first = earlier.iter().rev().map_while(|remark| {
+        let text = &remark.text[..remark.text.floor_char_boundary(room)];
+        let fits = room > 0;
+        room -= text.len();
+        fits.then(|| json!({"author": defuse(&remark.author), "text": defuse(text)}))
+    });
+    newest_first.collect_vec().into_iter().rev().collect()
+}

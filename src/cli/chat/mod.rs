@@ -1,0 +1,163 @@
+//! `agent-review chat`
+
+mod printer;
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use parking_lot::Mutex;
+use rustyline::error::ReadlineError;
+use rustyline::{Config, DefaultEditor};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio_util::sync::CancellationToken;
+
+use super::selection::Sides;
+use super::signals::cancel_on_signal;
+use super::{Exit, progress};
+use crate::chat::{Chat, Topic, check_question};
+use crate::render::counted;
+use crate::report::{Failure, FailureKind, Memory, State};
+use crate::review::{Extensions, Prepared, Reviewer};
+use crate::settings::Flags;
+use crate::trace;
+use printer::{Printer, aside};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Answer this once. Without it, ask at a prompt, or pipe in one question a line
+    question: Vec<String>,
+    #[command(flatten)]
+    sides: Sides,
+    #[command(flatten)]
+    settings: Flags,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let question = (!args.question.is_empty()).then(|| args.question.join(" "));
+    question.as_deref().map(check_question).transpose()?;
+    let patch_is_piped = args.sides.diff.as_deref() == Some(Path::new("-"));
+    ensure!(
+        question.is_some() || !patch_is_piped,
+        "with --diff -, give the question as an argument"
+    );
+
+    let prepared = Prepared::load(
+        &args.settings.invocation()?,
+        Path::new("."),
+        &args.sides.selection()?,
+        &[],
+    )?;
+    let _progress = progress::attach(&prepared.events, prepared.settings.verbose);
+    let _recording = trace::record(&prepared.events, prepared.settings.trace.as_deref())?;
+    let mut talk = Talk::start(Reviewer::new(prepared, Extensions::default()).await?)?;
+    match question {
+        Some(question) => Ok(exit_for(talk.ask(&question, &cancel_on_signal()?).await.is_ok())),
+        None if std::io::stdin().is_terminal() => talk.at_prompt().await,
+        None => talk.through_pipe().await,
+    }
+}
+
+fn exit_for(all_answered: bool) -> Exit {
+    if all_answered { Exit::Done } else { Exit::Incomplete }
+}
+
+struct Talk {
+    reviewer: Reviewer,
+    memory: Memory,
+    chat: Chat,
+    printer: Arc<Mutex<Printer>>,
+}
+
+impl Talk {
+    fn start(reviewer: Reviewer) -> Result<Self> {
+        let memory = reviewer.local_store().and_then(|store| store.load().ok()).unwrap_or_default();
+        let chat = Chat::start(&reviewer, &memory, Topic::Change)?;
+        let printer = Arc::new(Mutex::new(Printer::default()));
+        let listener = printer.clone();
+        reviewer.events.subscribe(move |event| listener.lock().hear(&event.kind));
+        Ok(Self { reviewer, memory, chat, printer })
+    }
+
+    async fn ask(&mut self, question: &str, cancel: &CancellationToken) -> Result<(), Failure> {
+        let answer = self.chat.ask(question, cancel).await;
+        self.printer.lock().finish(&answer, self.chat.usage(), self.reviewer.settings.max_cost.0);
+        answer.map(drop)
+    }
+
+    async fn through_pipe(&mut self) -> Result<Exit> {
+        let (cancel, mut all_answered) = (cancel_on_signal()?, true);
+        let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
+        while let Some(Some(line)) =
+            cancel.run_until_cancelled(lines.next_segment()).await.transpose()?
+        {
+            let question = encoding_rs::UTF_8.decode_with_bom_removal(&line).0;
+            if question.trim().is_empty() {
+                continue;
+            }
+            if let Err(failure) = self.ask(question.trim(), &cancel).await {
+                all_answered = false;
+                if matches!(failure.kind, FailureKind::Account | FailureKind::Budget) {
+                    break;
+                }
+            }
+        }
+        Ok(exit_for(all_answered && !cancel.is_cancelled()))
+    }
+
+    async fn at_prompt(&mut self) -> Result<Exit> {
+        self.greet();
+        let mut editor =
+            DefaultEditor::with_config(Config::builder().auto_add_history(true).build())?;
+        loop {
+            let line = match tokio::task::block_in_place(|| editor.readline("> ")) {
+                Err(ReadlineError::Interrupted) => continue,
+                Err(ReadlineError::Eof) => return Ok(Exit::Done),
+                line => line?,
+            };
+            match line.trim() {
+                "" => {}
+                "/exit" | "/quit" => return Ok(Exit::Done),
+                "/help" => self.greet(),
+                "/new" => {
+                    self.chat = Chat::start(&self.reviewer, &self.memory, Topic::Change)?;
+                    aside("A new conversation has begun.");
+                }
+                question => {
+                    let cancel = cancel_on_ctrl_c();
+                    _ = self.ask(question, &cancel).await;
+                    cancel.cancel();
+                }
+            }
+        }
+    }
+
+    fn greet(&self) {
+        let open =
+            self.memory.findings.values().filter(|finding| finding.state == State::Open).count();
+        let review = match self.memory.files.is_empty() && open == 0 {
+            true => "It has not been reviewed yet.".to_owned(),
+            false => format!("Its last review left {}.", counted(open, "open finding")),
+        };
+        let change = &self.reviewer.change;
+        aside(&format!(
+            "Ask about {} ({}). {review}",
+            change.subject.label,
+            counted(change.files.len(), "file")
+        ));
+        aside("Ctrl-C stops an answer, /new starts over, and Ctrl-D or /exit leaves.");
+    }
+}
+
+/// A token for one answer. Cancelling it stops the listening too.
+fn cancel_on_ctrl_c() -> CancellationToken {
+    let token = CancellationToken::new();
+    let cancel = token.clone();
+    tokio::spawn(async move {
+        if let Some(Ok(())) = cancel.run_until_cancelled(tokio::signal::ctrl_c()).await {
+            cancel.cancel();
+        }
+    });
+    token
+}

@@ -1,0 +1,23 @@
+//! `agent-review trace`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Exit;
+use super::deliver::print;
+use crate::render::{self, plain};
+use crate::trace::Trace;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file that --trace wrote (default: the last run)
+    file: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let path = args.file.map_or_else(Trace::last, Ok)?;
+    let summary = render::trace(&Trace::read(&path)?);
+    print(&format!("file: {}\n{summary}", plain(&path.to_string_lossy())))?;
+    Ok(Exit::Done)
+}

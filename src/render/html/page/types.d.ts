@@ -1,0 +1,164 @@
+// What the program sends to the page. docs/ui.md describes the same shapes.
+
+/** Parsed Markdown: text, or an element with its children. */
+type Prose = string | { tag: string; children: Prose[]; info?: string };
+
+type Severity = "critical" | "high" | "medium" | "low";
+
+interface Place {
+  path: string;
+  line: number;
+  end_line: number;
+  code: string;
+  anchor: "exact" | "removed" | "deleted-file" | "unfound";
+}
+
+interface Finding extends Place {
+  id: string;
+  severity: Severity;
+  category: string;
+  title: string;
+  body: string;
+  suggestion: string | null;
+  verified: boolean;
+  state: "open" | "fixed" | "declined" | "rejected";
+  source: "model" | "check";
+  reason?: string;
+  rule?: string;
+  reviewer?: string;
+  also?: Place[];
+  evidence?: Place[];
+  excerpt?: { first_line: number; text: string };
+  prose: Prose[];
+  caveats: string[];
+}
+
+interface Usage {
+  requests: number;
+  input_tokens: number;
+  output_tokens: number;
+  cache_read_tokens: number;
+  cache_write_tokens: number;
+  cost_usd: number | null;
+}
+
+interface Estimate {
+  tokens: number;
+  cost_usd: number | null;
+}
+
+interface FileReport {
+  path: string;
+  status: "reviewed" | "unchanged" | "skipped" | "failed";
+  reason: string | null;
+  additions: number;
+  deletions: number;
+}
+
+interface Plan {
+  agents: { model: string; reviewer: string | null; files: string[]; changed_lines: number; estimate: Estimate }[];
+  estimate: Estimate;
+  max_cost_usd: number;
+}
+
+interface RunReport {
+  status: "complete" | "incomplete" | "checks-only";
+  files: FileReport[];
+  usage: Usage;
+  subject: { label: string; base: string | null; head: string | null; audit: boolean };
+  summary: string | null;
+  failures: { message: string }[];
+  notes: string[];
+  untracked: string[];
+  instructions: string[];
+  stages: (Usage & { stage: string; model: string })[];
+  plan: Plan | null;
+  duration_ms: number;
+}
+
+interface Hunk {
+  old_start: number;
+  new_start: number;
+  heading: string;
+  /** Each begins with a space, `+` or `-`. */
+  lines: string;
+}
+
+interface Diff {
+  path: string;
+  old_path: string | null;
+  hunks: Hunk[];
+  too_large: boolean;
+}
+
+type Decision = "allowed" | "denied" | "failed";
+
+type RunEvent = { seq: number; at_ms: number; agent?: number } & (
+  | { type: "run_started"; max_cost_usd: number }
+  | { type: "planned"; agents: number }
+  | { type: "loaded"; path: string; role: string }
+  | { type: "mcp_server"; name: string; tools: string[]; error: string | null }
+  | { type: "agent_started"; stage: string; model: string; files: string[] }
+  | { type: "agent_ended"; failure: { message: string } | null }
+  | { type: "request_started" }
+  | { type: "request_ended"; stage: string; model: string; usage: Usage; duration_ms: number; outcome: string }
+  | { type: "retry"; delay_ms: number; reason: string }
+  | { type: "text"; text: string }
+  | { type: "tool_started"; call: string; tool: string; input: unknown }
+  | { type: "tool_ended"; call: string; decision: Decision; output: string; duration_ms: number }
+  | { type: "note"; message: string }
+  | { type: "finding" | "run_ended" }
+);
+
+interface Run {
+  phase: "planned" | "running" | "finished";
+  headline: string;
+  coverage: string;
+  report: RunReport;
+  findings: Finding[];
+  diffs: Diff[];
+  events: RunEvent[];
+}
+
+interface Call {
+  tool: string;
+  input: unknown;
+  /** Absent while it runs. */
+  decision?: Decision;
+  output?: string;
+  duration_ms?: number;
+}
+
+interface Turn {
+  question: string;
+  steps: ({ type: "text"; text: string; prose: Prose[] } | ({ type: "call" } & Call))[];
+  done: boolean;
+  error: string | null;
+}
+
+interface ChatState {
+  turns: Turn[];
+  usage: Usage;
+}
+
+interface State {
+  repository: string;
+  base: string;
+  branches: string[];
+  /** Why no model can run, if none can. */
+  no_model: string | null;
+  /** Why the change could not be loaded. */
+  error: string | null;
+  runs: { id: string; started: string; label: string; headline: string }[];
+  run_id: string | null;
+  run: Run | null;
+  chat: ChatState;
+}
+
+/** What changed since the last message of the stream. */
+interface Update {
+  events: RunEvent[];
+  findings: Finding[];
+  /** The conversation from turn `from` on. */
+  chat: (ChatState & { from: number }) | null;
+}

@@ -1,0 +1,118 @@
+//! Everything that the page shows of one run. page/types.d.ts has the same shapes.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::prose::prose;
+use crate::render::overview::{caveats, coverage, headline};
+use crate::repo::{Change, ChangedFile, Hunk, LineKind};
+use crate::report::{Finding, Report};
+use crate::trace::Event;
+
+/// Past these sizes a file is listed without its lines. Files with findings get the room first.
+const MAX_FILE_DIFF_BYTES: usize = 1 << 20;
+const MAX_DIFF_BYTES: usize = 24 << 20;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RunView {
+    pub phase: Phase,
+    pub headline: String,
+    coverage: String,
+    /// Until the run has finished, this is the plan. Its findings have moved to `findings`.
+    pub report: Report,
+    /// In every state.
+    pub findings: Vec<Card>,
+    /// These are only ever sent on, so they are serialized once.
+    diffs: Box<RawValue>,
+    pub events: Vec<Event>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Phase {
+    Planned,
+    Running,
+    Finished,
+}
+
+impl RunView {
+    /// Without the `change`, as for a saved report, findings show only their excerpts.
+    pub fn new(
+        phase: Phase,
+        mut report: Report,
+        change: Option<&Change>,
+        events: Vec<Event>,
+    ) -> Self {
+        let (headline, coverage) = (headline(&report), coverage(&report));
+        let diffs = change.map(|change| diffs(change, &report)).unwrap_or_default();
+        let diffs = to_raw_value(&diffs).expect("diffs have only string keys");
+        let findings = report.findings.drain(..).chain(report.closed.drain(..)).map(Card).collect();
+        Self { phase, headline, coverage, report, findings, diffs, events }
+    }
+}
+
+/// A finding, which goes to the page with its body parsed.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Card(pub Finding);
+
+impl Serialize for Card {
+    fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Shown<'a> {
+            #[serde(flatten)]
+            finding: &'a Finding,
+            prose: Vec<super::Prose>,
+            caveats: Vec<&'static str>,
+        }
+        Shown { finding: &self.0, prose: prose(&self.0.body), caveats: caveats(&self.0) }
+            .serialize(output)
+    }
+}
+
+#[derive(Serialize)]
+struct Diff<'a> {
+    path: &'a str,
+    old_path: Option<&'a str>,
+    hunks: Vec<CompactHunk>,
+    too_large: bool,
+}
+
+#[derive(Serialize)]
+struct CompactHunk {
+    old_start: u32,
+    new_start: u32,
+    heading: String,
+    lines: String,
+}
+
+fn diffs<'a>(change: &'a Change, report: &Report) -> Vec<Diff<'a>> {
+    let flagged: HashSet<&str> =
+        report.findings.iter().chain(&report.closed).map(|found| &*found.place.path).collect();
+    let has_finding = |file: &ChangedFile| flagged.contains(&*file.path);
+    // An audit's "diff" is the whole repository.
+    let files = change.files.iter().filter(|file| !change.subject.audit || has_finding(file));
+    let mut room = MAX_DIFF_BYTES;
+    let diff = |file: &'a ChangedFile| {
+        let too_large = file.diff_bytes > room.min(MAX_FILE_DIFF_BYTES);
+        let mut hunks = Vec::new();
+        if !too_large {
+            room -= file.diff_bytes;
+            hunks.extend(change.hunks(file).iter().map(compact));
+        }
+        Diff { path: &file.path, old_path: file.old_path.as_deref(), hunks, too_large }
+    };
+    files.sorted_by_key(|file| (!has_finding(file), file.diff_bytes)).map(diff).collect()
+}
+
+fn compact(hunk: &Hunk) -> CompactHunk {
+    let mut lines = hunk.lines.iter().map(|line| match line.kind {
+        LineKind::Context => format!(" {}", line.text),
+        LineKind::Added => format!("+{}", line.text),
+        LineKind::Removed => format!("-{}", line.text),
+    });
+    let (old_start, new_start) = (hunk.old_start, hunk.new_start);
+    CompactHunk { old_start, new_start, heading: hunk.heading.clone(), lines: lines.join("\n") }
+}

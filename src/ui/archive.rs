@@ -1,0 +1,89 @@
+//! Earlier runs, kept in the user's cache folder. A file is two lines: its listing, then its view.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::render::html::RunView;
+use crate::trace::History;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone)]
+pub struct Archive {
+    pub repository: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Listed {
+    version: u32,
+    repository: String,
+    id: String,
+    started: jiff::Timestamp,
+    label: String,
+    headline: String,
+    /// The base as the user wrote it.
+    pub base: String,
+}
+
+impl Archive {
+    /// Returns the run's id.
+    pub fn save(&self, run: &RunView, base: &str, started: jiff::Timestamp) -> Result<String> {
+        let (file, path) = history()?.create()?;
+        let listed = Listed {
+            version: VERSION,
+            repository: self.repository.to_string_lossy().into_owned(),
+            id: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            started,
+            label: run.report.subject.label.clone(),
+            headline: run.headline.clone(),
+            base: base.to_owned(),
+        };
+        let mut file = BufWriter::new(file);
+        let written =
+            writeln!(file, "{}\n{}", serde_json::to_string(&listed)?, serde_json::to_string(run)?);
+        written.and_then(|()| file.flush()).inspect_err(|_| _ = std::fs::remove_file(&path))?;
+        Ok(listed.id)
+    }
+
+    /// This repository's runs, newest first.
+    pub fn list(&self) -> Vec<Listed> {
+        self.entries().map(|(listed, _)| listed).collect()
+    }
+
+    pub fn load(&self, id: &str) -> Result<(Listed, RunView)> {
+        let (listed, rest) = self
+            .entries()
+            .find(|(listed, _)| listed.id == id)
+            .context("that run is no longer kept")?;
+        Ok((
+            listed,
+            serde_json::from_str(&std::io::read_to_string(rest)?)
+                .context("that run's file is damaged")?,
+        ))
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (Listed, BufReader<File>)> {
+        let paths = history().map(|history| history.newest_first()).unwrap_or_default();
+        let is_ours = |listed: &Listed| {
+            listed.version == VERSION && listed.repository == self.repository.to_string_lossy()
+        };
+        paths
+            .into_iter()
+            .filter_map(|path| read_listing(&path))
+            .filter(move |(listed, _)| is_ours(listed))
+    }
+}
+
+fn history() -> Result<History> {
+    History::of("runs", "jsonl")
+}
+
+fn read_listing(path: &Path) -> Option<(Listed, BufReader<File>)> {
+    let (mut file, mut line) = (BufReader::new(File::open(path).ok()?), String::new());
+    file.read_line(&mut line).ok()?;
+    Some((serde_json::from_str(&line).ok()?, file))
+}

@@ -1,0 +1,75 @@
+//! Admits only the user's own page: other sites and other local users can reach 127.0.0.1 too.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+use super::routes::Refusal;
+
+pub struct Guard {
+    port: u16,
+    token: String,
+}
+
+impl Guard {
+    pub fn new(port: u16) -> Result<Self> {
+        let mut random = [0; 24];
+        aws_lc_rs::rand::fill(&mut random)
+            .map_err(|_| anyhow!("the system gave no random numbers"))?;
+        Ok(Self { port, token: hex::encode(random) })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
+    }
+
+    fn check(&self, request: &Request) -> Result<(), Refusal> {
+        let header =
+            |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+        // A site whose name resolves to 127.0.0.1 still sends that name. The port may be a forwarded one.
+        let host = header(header::HOST).unwrap_or_default();
+        let (name, port) = host.split_once(':').unwrap_or((host, "80"));
+        let is_local = ["127.0.0.1", "localhost"].contains(&name) && port.parse::<u16>().is_ok();
+        let is_own_page = header(header::ORIGIN)
+            .is_none_or(|origin| origin.strip_prefix("http://") == Some(host));
+        if !is_local || !is_own_page {
+            return Err(Refusal(
+                StatusCode::FORBIDDEN,
+                "only this machine's own page may ask".to_owned(),
+            ));
+        }
+        // A page load and an EventSource cannot set a header.
+        let mut query = request.uri().query().unwrap_or_default().split('&');
+        let in_header =
+            header(header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer "));
+        let token = in_header
+            .or_else(|| query.find_map(|pair| pair.strip_prefix("token=")))
+            .unwrap_or_default();
+        aws_lc_rs::constant_time::verify_slices_are_equal(token.as_bytes(), self.token.as_bytes())
+            .map_err(|_| {
+                let message =
+                    "the token is missing or old. Open the address that `agent-review ui` printed";
+                Refusal(StatusCode::UNAUTHORIZED, message.to_owned())
+            })
+    }
+}
+
+pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+    let mut response = match guard.check(&request) {
+        Ok(()) => next.run(request).await,
+        Err(refusal) => refusal.into_response(),
+    };
+    for (name, value) in [
+        ("cache-control", "no-store"),
+        ("referrer-policy", "same-origin"),
+        ("x-content-type-options", "nosniff"),
+        ("cross-origin-resource-policy", "same-origin"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,125 @@
+//! The conversation as the page shows it, built from the chat's events.
+
+use serde::Serialize;
+use serde::ser::SerializeMap;
+use serde_json::Value;
+
+use crate::chat::{Answer, Remark};
+use crate::render::html::prose;
+use crate::report::Usage;
+use crate::trace::{Decision, EventKind};
+
+#[derive(Default, Serialize)]
+pub struct Transcript {
+    /// Counts the conversations before this one.
+    #[serde(skip)]
+    pub number: u64,
+    pub turns: Vec<Turn>,
+    pub usage: Usage,
+}
+
+#[derive(Serialize)]
+pub struct Turn {
+    question: String,
+    steps: Vec<Step>,
+    done: bool,
+    error: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+enum Step {
+    Text {
+        #[serde(flatten, serialize_with = "with_prose")]
+        text: String,
+    },
+    Call {
+        call: String,
+        tool: String,
+        input: Value,
+        #[serde(flatten)]
+        end: Option<CallEnd>,
+    },
+}
+
+#[derive(Serialize)]
+struct CallEnd {
+    decision: Decision,
+    output: String,
+    duration_ms: u64,
+}
+
+fn with_prose<S: serde::Serializer>(text: &str, output: S) -> Result<S::Ok, S::Error> {
+    let mut fields = output.serialize_map(None)?;
+    fields.serialize_entry("text", text)?;
+    fields.serialize_entry("prose", &prose(text))?;
+    fields.end()
+}
+
+impl Transcript {
+    pub fn is_answering(&self) -> bool {
+        self.turns.last().is_some_and(|turn| !turn.done)
+    }
+
+    pub fn begin(&mut self, question: String) {
+        self.turns.push(Turn { question, steps: Vec::new(), done: false, error: None });
+    }
+
+    pub fn hear(&mut self, event: &EventKind) {
+        let Some(turn) = self.turns.last_mut() else { return };
+        match event.clone() {
+            EventKind::RequestEnded { usage, .. } => self.usage += usage,
+            EventKind::Text { text: piece } => match turn.steps.last_mut() {
+                Some(Step::Text { text }) => *text += &piece,
+                _ => turn.steps.push(Step::Text { text: piece }),
+            },
+            // Text that no call followed belongs to an attempt that broke.
+            EventKind::RequestStarted { .. } => turn.drop_draft(),
+            EventKind::ToolStarted { call, tool, input } => {
+                turn.steps.push(Step::Call { call, tool, input, end: None })
+            }
+            EventKind::ToolEnded { call: ended, decision, output, duration_ms, .. } => {
+                let slot = turn.steps.iter_mut().rev().find_map(|step| match step {
+                    Step::Call { call, end, .. } if *call == ended => Some(end),
+                    _ => None,
+                });
+                if let Some(end) = slot {
+                    *end = Some(CallEnd { decision, output, duration_ms });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn end(&mut self, outcome: Result<Answer, String>) {
+        let Some(turn) = self.turns.last_mut() else { return };
+        turn.done = true;
+        match outcome {
+            Ok(answer) => {
+                turn.drop_draft();
+                turn.steps.push(Step::Text { text: answer.text });
+            }
+            Err(why) => turn.error = Some(why),
+        }
+    }
+
+    /// The questions that were answered, with their answers.
+    pub fn remarks(&self) -> Vec<Remark> {
+        let remark =
+            |author: &str, text: &String| Remark { author: author.to_owned(), text: text.clone() };
+        let answered = self.turns.iter().filter(|turn| turn.done && turn.error.is_none());
+        let pairs = answered.filter_map(|turn| match turn.steps.last()? {
+            Step::Text { text } => {
+                Some([remark("the developer", &turn.question), remark("you", text)])
+            }
+            Step::Call { .. } => None,
+        });
+        pairs.flatten().collect()
+    }
+}
+
+impl Turn {
+    fn drop_draft(&mut self) {
+        self.steps.pop_if(|step| matches!(step, Step::Text { .. }));
+    }
+}

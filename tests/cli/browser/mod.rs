@@ -1,0 +1,78 @@
+//! The page, in Chromium. Each test sets the scene, and a script in tests/browser plays the user.
+
+mod shop;
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::cli::isolated;
+use crate::support::{ModelServer, Reply, Repo, planted};
+use crate::ui::Ui;
+
+/// Runs a script with the addresses that it needs. With `SCREENSHOTS` set to a folder, it fills that.
+fn play(repo: &Repo, script: &str, variables: &[(&str, &str)]) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/browser");
+    let browser = ["chromium", "chromium-browser", "google-chrome"]
+        .iter()
+        .find_map(|name| which::which(name).ok());
+    let mut node = isolated("node", &folder, &repo.home());
+    node.arg(script)
+        .envs(variables.iter().copied())
+        .env("CHROMIUM", browser.expect("Chromium is on PATH"));
+    node.envs(std::env::var_os("SCREENSHOTS").map(|folder| ("SCREENSHOTS", folder)));
+    assert!(node.status().unwrap().success(), "{script} failed");
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and `npm ci` in tests/browser"]
+fn a_person_reviews_watches_asks_and_reloads() {
+    let (repo, model) = (shop::repo(), shop::model());
+    let ui = Ui::start(repo.cli().model(&model), &["--files-per-agent", "1"]);
+    play(&repo, "live.js", &[("PAGE", ui.url.as_str())]);
+
+    let saved = repo.outside("review.html");
+    let review = ["review", "--full", "--files-per-agent", "1", "--format", "html", "--output"];
+    repo.cli().model(&model).args(review).arg(&saved).run().exits(0);
+    play(&repo, "saved.js", &[("PAGE", url::Url::from_file_path(saved).unwrap().as_str())]);
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and `npm ci` in tests/browser"]
+fn a_review_that_did_not_happen_never_looks_clear() {
+    let (repo, model) = (shop::repo(), ModelServer::start(|_| Reply::empty().stalled()));
+    let (stalled, keyless) = (Ui::start(repo.cli().model(&model), &[]), Ui::start(repo.cli(), &[]));
+    play(
+        &repo,
+        "unreviewed.js",
+        &[("PAGE", stalled.url.as_str()), ("KEYLESS_PAGE", keyless.url.as_str())],
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and `npm ci` in tests/browser"]
+fn a_thousand_files_with_ten_thousand_events_open() {
+    let repo = Repo::with_change(&[], &[]);
+    for file in 0..1_000 {
+        let path = format!("src/part{}/file{file}.py", file / 50);
+        let mark = if file % 10 == 0 { format!("DEFECT({path}:1)") } else { String::new() };
+        let lines =
+            (0..40).map(|line| format!("value{file}_{line} = compute({line}, \"some text\")\n"));
+        repo.write(&path, format!("# {mark}\n{}", lines.collect::<String>()));
+    }
+    repo.commit("Add much");
+    let model = ModelServer::start(|request| match request.is_finder() && request.turn() == 1 {
+        true => request.assigned().iter().fold(Reply::empty(), |reply, path| {
+            (1..=3).fold(reply, |reply, offset| {
+                reply.and_call("Read", json!({"file_path": path, "offset": offset}))
+            })
+        }),
+        false => planted(request),
+    });
+    let ui = Ui::start(
+        repo.cli().model(&model),
+        &["--files-per-agent", "2", "--max-cost", "100", "--briefing-tokens", "0"],
+    );
+    assert_eq!(ui.post("/api/review", json!({})).0, 200);
+    play(&repo, "large.js", &[("PAGE", ui.url.as_str())]);
+}

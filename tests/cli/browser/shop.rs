@@ -1,0 +1,136 @@
+//! A small shop's pull request, and a scripted model that reviews it and answers questions.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::support::{ModelServer, Reply, Repo, Request, wait_until};
+
+const OLD_CART: &str = r#"import { Item } from "./item";
+
+/** The amount to charge, in cents. */
+export function total(items: Item[]): number {
+  const subtotal = items.reduce((sum, item) => sum + item.cents * item.count, 0);
+  return subtotal;
+}
+"#;
+
+const CART: &str = r#"import { Coupon } from "./coupon";
+import { Item } from "./item";
+
+/** The amount to charge, in cents. */
+export function total(items: Item[], coupon?: Coupon): number {
+  const subtotal = items.reduce((sum, item) => sum + item.cents * item.count, 0);
+  if (!coupon || subtotal < coupon.minimum) return subtotal;
+  return subtotal - subtotal * coupon.percent;
+}
+"#;
+
+const COUPON: &str = r#"export interface Coupon {
+  code: string;
+  /** From 1 to 100. */
+  percent: number;
+  minimum: number;
+}
+"#;
+
+const STORE: &str = r#"import { db } from "./db";
+
+export async function findCoupon(code: string) {
+  const rows = await db.query(`SELECT * FROM coupons WHERE code = '${code}'`);
+  return rows[0];
+}
+
+export const banner = "</script><img src=/leak onerror=alert(1)>";
+"#;
+
+const HOSTILE: &str = "<script>window.hacked = true</script>\n\n<img src=/leak onerror=\"window.hacked = true\"> \
+    ![image](/leak) [link](javascript:window.hacked=true) \u{202e}reversed\n\n\
+    ```\"><img src=/leak>\n</code></pre><iframe src=/leak></iframe>\n```\nThe end.";
+
+const ANSWER: &str = "Yes. `percent` runs **from 1 to 100** (`src/coupon.ts:3`), and `total` uses it as a fraction:\n\n\
+    ```ts\ntotal(items, { percent: 10 }) // -9 * subtotal\n```\n\nDividing by 100 and rounding fixes it.";
+
+pub fn repo() -> Repo {
+    Repo::with_change(
+        &[
+            ("src/cart.ts", OLD_CART),
+            ("AGENTS.md", "Money is always a whole number of cents.\n"),
+            (
+                ".claude/skills/sql/SKILL.md",
+                "---\nname: sql\ndescription: How we query\n---\nUse parameters.\n",
+            ),
+        ],
+        &[
+            ("src/cart.ts", CART),
+            ("src/coupon.ts", COUPON),
+            ("src/store.ts", STORE),
+            ("package-lock.json", "{}\n"),
+        ],
+    )
+}
+
+/// The finder of `src/store.ts` holds its report until a question has been asked, so that a test
+/// can act in the midst of a review.
+pub fn model() -> ModelServer {
+    let was_asked = AtomicBool::new(false);
+    ModelServer::start(move |request| {
+        let thinking = Duration::from_millis(200 + 130 * (request.number as u64 % 4));
+        if request.is_verifier() {
+            return Reply::verdicts(request, |candidate| !candidate.contains("may be missing"))
+                .after(thinking);
+        }
+        let Some(path) = request.assigned().pop() else {
+            was_asked.store(true, Ordering::SeqCst);
+            return answer(request).paced(Duration::from_millis(10));
+        };
+        if request.turn() == 1 {
+            let looks = Reply::call("Read", json!({"file_path": "src/coupon.ts"}))
+                .and_call("Grep", json!({"pattern": "percent"}));
+            let denied = path == "src/store.ts";
+            return if denied {
+                looks.and_call("Bash", json!({"command": "npm test"}))
+            } else {
+                looks
+            }
+            .after(thinking);
+        }
+        wait_until("a question is asked", || {
+            path != "src/store.ts" || was_asked.load(Ordering::SeqCst)
+        });
+        let report = json!({"findings": findings(&path), "summary": "Adds percentage coupons to the checkout."});
+        Reply::call("ReportFindings", report).output_tokens(900).after(thinking)
+    })
+}
+
+fn answer(request: &Request) -> Reply {
+    match request.last_message() {
+        question if question.ends_with("Be hostile") => Reply::text(HOSTILE),
+        _ if request.tool_results().is_empty() => {
+            Reply::call("Read", json!({"file_path": "src/coupon.ts"}))
+        }
+        _ => Reply::text(ANSWER),
+    }
+}
+
+fn findings(path: &str) -> Value {
+    match path {
+        "src/cart.ts" => json!([{
+            "path": path, "line": 8, "code": "  return subtotal - subtotal * coupon.percent;",
+            "severity": "high", "category": "bug", "title": "`percent` is used as a fraction",
+            "body": "`Coupon.percent` runs from 1 to 100, so a 10% coupon takes off ten times the subtotal and the charge is negative.",
+            "suggestion": "  return subtotal - Math.round((subtotal * coupon.percent) / 100);",
+            "evidence": [{"path": "src/coupon.ts", "line": 3, "end_line": 4}],
+        }]),
+        "src/store.ts" => json!([{
+            "path": path, "line": 4, "code": "SELECT * FROM coupons WHERE code = '${code}'",
+            "severity": "critical", "category": "security", "title": "SQL injection through the coupon code",
+            "body": "The customer's `code` goes into the query as it is. `' OR '1'='1` returns the first coupon in the table.",
+        }]),
+        _ => json!([{
+            "path": path, "line": 5, "code": "  minimum: number;", "severity": "low", "category": "bug",
+            "title": "`minimum` may be missing", "body": "Older rows have no minimum. <img src=/leak onerror=alert(1)>",
+        }]),
+    }
+}

@@ -1,0 +1,167 @@
+//! The output formats of `review`.
+
+use serde_json::{Value, json};
+
+use crate::support::{ModelServer, Reply, Repo, Run, assert_contains, assert_lacks, planted};
+
+const FORMATS: [&str; 6] = ["text", "json", "markdown", "sarif", "rdjsonl", "html"];
+const PATH: &str = "app/(shop)/mean é.py";
+const CODE: &str = "def mean(items):\n    total = sum(items)\n    return total / len(items)\n";
+const FIX: &str = "    return total / max(len(items), 1)";
+
+fn model_that_says(title: &'static str, body: &'static str) -> ModelServer {
+    ModelServer::start(move |request| {
+        if !request.is_finder() {
+            return planted(request);
+        }
+        let mut finding = Reply::finding(PATH, 3, "    return total / len(items)", title);
+        (finding["body"], finding["suggestion"], finding["category"]) =
+            (json!(body), json!(FIX), json!("security"));
+        Reply::findings([finding])
+    })
+}
+
+fn review(repo: &Repo, model: &ModelServer, format: &str) -> Run {
+    repo.cli().model(model).args(["review", "--format", format]).run()
+}
+
+#[test]
+fn every_format_shows_the_finding_with_its_place_and_fix() {
+    let repo = Repo::with_change(&[], &[(PATH, CODE), ("Cargo.lock", "# lock\n")]);
+    let model = model_that_says("Divides by zero", "An empty list raises.");
+
+    let text = review(&repo, &model, "text").exits(0);
+    for part in [
+        "high[security]: Divides by zero",
+        "--> app/(shop)/mean é.py:3:5",
+        "max(len(items), 1)",
+        "skipped, 1 file",
+    ] {
+        assert_contains(&text.stdout, part);
+    }
+    assert_contains(&text.stdout, "verify  claude-sonnet-5-6");
+    assert!(
+        text.stdout.ends_with("1 finding (1 high).\n") && !text.stdout.contains('\x1b'),
+        "{text:#?}"
+    );
+
+    let markdown = review(&repo, &model, "markdown").stdout;
+    assert!(markdown.starts_with("## 1 finding (1 high).\n"), "{markdown}");
+    assert_contains(&markdown, &format!("`{PATH}:3`"));
+    assert_contains(&markdown, &format!("```py\n{FIX}\n```"));
+
+    let run = &review(&repo, &model, "sarif").report()["runs"][0];
+    let (result, rule) = (&run["results"][0], &run["tool"]["driver"]["rules"][0]);
+    let location = &result["locations"][0]["physicalLocation"];
+    assert_eq!(location["artifactLocation"]["uri"], "app/%28shop%29/mean%20%C3%A9.py");
+    assert_eq!(
+        location["region"],
+        json!({"startLine": 3, "endLine": 3, "startColumn": 1, "endColumn": 30})
+    );
+    assert_eq!((&result["ruleId"], &result["level"]), (&rule["id"], &json!("error")));
+    assert_eq!(rule["properties"]["security-severity"], "8.0");
+
+    let diagnostic = review(&repo, &model, "rdjsonl").report();
+    let range = json!({"start": {"line": 3}, "end": {"line": 3}});
+    assert_eq!(diagnostic["location"], json!({"path": PATH, "range": range}));
+    assert_eq!(diagnostic["suggestions"], json!([{"range": range, "text": FIX}]));
+}
+
+#[test]
+fn a_sarif_fingerprint_outlasts_moved_lines_and_a_lost_cache() {
+    let fingerprint = |code: &str, title| {
+        let run = review(
+            &Repo::with_change(&[], &[(PATH, code)]),
+            &model_that_says(title, "It raises."),
+            "sarif",
+        );
+        run.report()["runs"][0]["results"][0]["partialFingerprints"]["primaryLocationLineHash"]
+            .clone()
+    };
+    let first = fingerprint(CODE, "Divides by zero");
+    assert!(first.is_string());
+    assert_eq!(first, fingerprint(&format!("import math\n\n{CODE}"), "Fails on an empty list"));
+}
+
+#[test]
+fn a_failed_review_says_so_in_every_format() {
+    let repo = Repo::with_defects(1);
+    let model = ModelServer::start(|_| Reply::error(401, "invalid x-api-key"));
+    for format in FORMATS {
+        let output = review(&repo, &model, format).exits(3).stdout;
+        assert_contains(&output.lines().take(20).collect::<String>(), "incomplete");
+        assert_contains(&output, "invalid x-api-key");
+    }
+}
+
+#[test]
+fn without_a_model_the_warning_the_remedy_and_the_plan_come_first() {
+    let text = Repo::with_defects(2).cli().arg("review").run().exits(0).stdout;
+    let lines: Vec<&str> = text.lines().collect();
+    assert_eq!(lines[0], "Checks only: no model reviewed this change.");
+    assert_contains(lines[1], "ANTHROPIC_API_KEY");
+    assert_contains(&text, "plan: 1 agent, about ");
+    assert_lacks(&text, "No findings");
+}
+
+#[test]
+fn a_models_words_stay_text_in_every_format() {
+    const BODY: &str =
+        "Fine.\n::error::forged\n##[add-mask]x \x1b[2J \u{202e} @octocat </script><!-- <img src=x>";
+    let (repo, model) =
+        (Repo::with_change(&[], &[(PATH, CODE)]), model_that_says("##[error]title", BODY));
+    for format in FORMATS {
+        let run = repo
+            .cli()
+            .model(&model)
+            .args(["review", "--full", "--verbose", "--format", format])
+            .run()
+            .exits(0);
+        let log = format!("{}\n{}", run.stdout, run.stderr);
+        assert!(!log.contains("##[") && !log.contains(['\x1b', '\u{202e}']), "{format}: {log}");
+        assert!(!log.lines().any(|line| line.trim_start().starts_with("::")), "{format}: {log}");
+        match format {
+            "json" => assert_eq!(run.report()["findings"][0]["body"], BODY),
+            "markdown" => assert_contains(&run.stdout, "`@octocat` &lt;/script>&lt;!-- &lt;img"),
+            "html" => {
+                let data = embedded_data(&run.stdout);
+                assert_eq!(data["findings"][0]["body"], BODY);
+                assert_contains(
+                    data["diffs"][0]["hunks"][0]["lines"].as_str().unwrap(),
+                    "+def mean",
+                );
+                assert!(
+                    data["events"]
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .any(|event| event["type"] == "tool_ended")
+                );
+            }
+            _ => {}
+        }
+    }
+}
+
+fn embedded_data(page: &str) -> Value {
+    let (_, data) = page.split_once(r#"<script id="data" type="application/json">"#).unwrap();
+    serde_json::from_str(data.split_once('<').unwrap().0).unwrap()
+}
+
+#[cfg(unix)]
+#[test]
+fn a_terminal_gets_live_cost_and_colour_unless_no_color_is_set() {
+    use crate::support::terminal::Terminal;
+
+    let repo = Repo::with_defects(1);
+    let model = ModelServer::start(|request| {
+        if request.is_verifier() { Reply::empty().stalled() } else { planted(request) }
+    });
+    let mut terminal = Terminal::start(repo.cli().model(&model).arg("review"));
+    terminal.expect("1/2 agents, ").expect(" of $5.00").press("\x03");
+    terminal.expect("\x1b[1m\x1b[91mReview incomplete").expect("Unverified");
+    assert_eq!(terminal.exit_status(), Some(3));
+
+    let mut plain = Terminal::start(repo.cli().env("NO_COLOR", "1").args(["review", "--plan"]));
+    assert_lacks(&plain.expect("coverage:").screen(), "\x1b");
+}

@@ -1,0 +1,192 @@
+//! The HTTP interface of `agent-review ui`. The page itself is tested in a browser.
+
+use reqwest::{Method, RequestBuilder};
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::support::{
+    Cli, ModelServer, Reply, Repo, Running, assert_contains, assert_lacks, planted, wait_until,
+};
+
+pub struct Ui {
+    pub url: Url,
+    process: Running,
+    runtime: tokio::runtime::Runtime,
+}
+
+impl Ui {
+    pub fn start(cli: Cli, args: &[&str]) -> Self {
+        let process = cli.args(["ui", "--no-open"]).args(args).spawn();
+        wait_until("the address is printed", || {
+            process.stdout().ends_with('\n') || process.stderr().contains("error")
+        });
+        let url =
+            process.stdout().trim().parse().unwrap_or_else(|_| panic!("{}", process.stderr()));
+        Self {
+            url,
+            process,
+            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
+        }
+    }
+
+    fn without_token(&self, method: Method, path: &str) -> RequestBuilder {
+        reqwest::Client::builder()
+            .no_proxy()
+            .build()
+            .unwrap()
+            .request(method, self.url.join(path).unwrap())
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.without_token(method, path).bearer_auth(self.url.query_pairs().next().unwrap().1)
+    }
+
+    fn send(&self, request: RequestBuilder) -> (u16, Value) {
+        self.runtime.block_on(async {
+            let response = request.send().await.unwrap();
+            (response.status().as_u16(), response.json().await.unwrap_or_default())
+        })
+    }
+
+    pub fn post(&self, path: &str, body: Value) -> (u16, Value) {
+        self.send(self.request(Method::POST, path).json(&body))
+    }
+
+    fn state(&self) -> Value {
+        self.send(self.request(Method::GET, "/api/state")).1
+    }
+
+    #[track_caller]
+    fn state_once(&self, pointer: &str, value: impl Into<Value>) -> Value {
+        let value = value.into();
+        wait_until(&format!("{pointer} is {value}"), || {
+            self.state().pointer(pointer) == Some(&value)
+        });
+        self.state()
+    }
+}
+
+#[test]
+fn only_the_users_own_page_gets_in() {
+    let (repo, model) = (Repo::with_defects(1), ModelServer::planted());
+    let ui = Ui::start(repo.cli().model(&model), &[]);
+    assert_eq!(ui.url.host_str(), Some("127.0.0.1"));
+    for (method, path) in
+        [(Method::GET, "/"), (Method::GET, "/api/stream"), (Method::POST, "/api/review")]
+    {
+        let status = |request| ui.send(request).0;
+        assert_eq!(status(ui.without_token(method.clone(), path)), 401);
+        assert_eq!(status(ui.without_token(method.clone(), path).query(&[("token", "0")])), 401);
+        for (name, value) in [
+            ("host", "rebound.test"),
+            ("host", "localhost.rebound.test:80"),
+            ("origin", "null"),
+            ("origin", "http://127.0.0.1"),
+        ] {
+            assert_eq!(
+                status(ui.request(method.clone(), path).header(name, value)),
+                403,
+                "{name}: {value}"
+            );
+        }
+    }
+    assert_eq!(model.meter().requests, 0);
+    let page = ui.runtime.block_on(async { ui.request(Method::GET, "/").send().await }).unwrap();
+    let policy = page.headers()["content-security-policy"].to_str().unwrap();
+    assert_contains(policy, "default-src 'none'");
+    assert_lacks(policy, "unsafe");
+    assert_ne!(Ui::start(repo.cli(), &[]).url.query(), ui.url.query());
+}
+
+#[test]
+fn a_review_is_planned_run_and_reopened_after_a_restart() {
+    let (repo, model) = (Repo::with_defects(2), ModelServer::planted());
+    let ui = Ui::start(repo.cli().model(&model), &[]);
+    let planned = ui.state();
+    assert_eq!(
+        (&planned["run"]["phase"], &planned["branches"]),
+        (&json!("planned"), &json!(["feature", "main"]))
+    );
+    assert!(planned["run"]["report"]["plan"]["estimate"]["cost_usd"].as_f64().unwrap() > 0.0);
+    let (status, refusal) = ui.post("/api/plan", json!({"base": "nowhere"}));
+    assert_eq!(status, 400);
+    assert_contains(refusal["error"].as_str().unwrap(), "nowhere");
+    assert_eq!(model.meter().requests, 0);
+
+    assert_eq!(ui.post("/api/review", json!({"base": "main"})).0, 200);
+    let finished = ui.state_once("/run/phase", "finished");
+    assert_eq!(finished["run"]["headline"], "2 findings (2 high).");
+
+    let restarted = Ui::start(repo.cli().model(&model), &[]);
+    assert_eq!(restarted.post("/api/runs/open", json!({"id": "../traces/x"})).0, 400);
+    assert_eq!(
+        restarted.post("/api/runs/open", json!({"id": restarted.state()["runs"][0]["id"]})).0,
+        200
+    );
+    assert_eq!(restarted.state()["run"], finished["run"]);
+    let elsewhere = Repo::with_defects(1);
+    assert_eq!(
+        Ui::start(Cli::new(&elsewhere.root(), &repo.home()), &[]).state()["runs"],
+        json!([])
+    );
+}
+
+#[test]
+fn a_stopped_review_is_incomplete_and_a_signal_still_saves_it() {
+    let (repo, model) = (Repo::with_defects(1), ModelServer::start(|_| Reply::empty().stalled()));
+    let ui = Ui::start(repo.cli().model(&model), &[]);
+    assert_eq!(ui.post("/api/review", json!({})).0, 200);
+    assert_eq!(ui.post("/api/review", json!({})).0, 409);
+    ui.post("/api/review/stop", json!({}));
+    assert_eq!(ui.state_once("/run/phase", "finished")["run"]["report"]["status"], "incomplete");
+
+    #[cfg(unix)]
+    {
+        assert_eq!(ui.post("/api/review", json!({})).0, 200);
+        ui.process.signal(nix::sys::signal::Signal::SIGINT);
+        ui.process.wait().exits(0);
+        assert_eq!(Ui::start(repo.cli(), &[]).state()["runs"].as_array().unwrap().len(), 2);
+    }
+}
+
+#[test]
+fn the_chat_learns_of_a_later_review_and_can_start_over() {
+    let model = ModelServer::start(|request| match request.last_message() {
+        _ if request.is_finder() || request.is_verifier() => planted(request),
+        question if question.ends_with("Ramble") => Reply::text("Well").stalled(),
+        _ => Reply::text("It is **fine**."),
+    });
+    let repo = Repo::with_defects(1);
+    let ui = Ui::start(repo.cli().model(&model), &[]);
+    let ask = |text: &str| ui.post("/api/message", json!({"text": text})).0;
+    assert_eq!((ask(" "), ask("Is it safe?")), (400, 200));
+    assert_eq!(
+        ui.state_once("/chat/turns/0/done", true)["chat"]["turns"][0]["steps"][0]["text"],
+        "It is **fine**."
+    );
+
+    ui.post("/api/review", json!({}));
+    ui.state_once("/run/phase", "finished");
+    assert_eq!(ask("Ramble"), 200);
+    ui.state_once("/chat/turns/1/steps/0/text", "Well");
+    let opening = model.requests().pop().unwrap().first_message();
+    assert_contains(&opening, "Planted DEFECT");
+    assert_contains(&opening, "Is it safe?");
+    assert_eq!(ask("Another"), 409);
+
+    assert_eq!(ui.post("/api/session/new", json!({})).0, 200);
+    assert_eq!((&ui.state()["chat"]["turns"], ask("Again")), (&json!([]), 200));
+    ui.state_once("/chat/turns/0/done", true);
+    assert_lacks(&model.requests().pop().unwrap().text(), "Is it safe?");
+}
+
+#[test]
+fn a_wrong_base_is_an_error_but_a_missing_default_can_be_chosen_on_the_page() {
+    let repo = Repo::with_defects(1);
+    repo.cli().args(["ui", "--no-open", "--base", "nowhere"]).run().exits(2);
+    repo.git(&["branch", "--move", "main", "trunk"]);
+    let ui = Ui::start(repo.cli(), &[]);
+    assert_contains(ui.state()["error"].as_str().unwrap(), "--base");
+    assert_eq!(ui.post("/api/plan", json!({"base": "trunk"})).0, 200);
+    assert_contains(ui.state()["no_model"].as_str().unwrap(), "ANTHROPIC_API_KEY");
+}
