@@ -28,12 +28,10 @@ pub fn run(args: &Args) -> Result<Exit> {
         Ok(prepared) => prepared.settings,
         Err(error) if args.base.is_some() => return Err(error),
         // Outside a repository, or in one without a base, there are still settings to show.
-        Err(_) => {
-            let root = crate::repo::work_tree_of(Path::new(".")).unwrap_or_default();
-            let current = std::fs::read(root.join(REPOSITORY_CONFIG)).ok();
-            let current = current.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned());
-            invocation.resolve(&RepositoryConfig { current, ..RepositoryConfig::default() })?
-        }
+        Err(_) => invocation.resolve(&RepositoryConfig {
+            current: work_tree_config(),
+            ..RepositoryConfig::default()
+        })?,
     };
     settings.notes.iter().for_each(|note| complain("note", note));
     let text = match settings.format {
@@ -42,6 +40,13 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     print(&crate::review::secrets_of(&settings)?.mask(&text))?;
     Ok(Exit::Done)
+}
+
+/// The text of the repository's config file, as it is on disk.
+pub(super) fn work_tree_config() -> Option<String> {
+    let root = crate::repo::work_tree_of(Path::new(".")).unwrap_or_default();
+    let bytes = std::fs::read(root.join(REPOSITORY_CONFIG)).ok()?;
+    Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn source(settings: &Settings, key: &Key) -> String {

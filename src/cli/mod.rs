@@ -1,8 +1,10 @@
 //! The command line: one file for each command.
 
 mod chat;
+mod completions;
 mod config;
 mod deliver;
+mod init;
 mod progress;
 mod review;
 mod selection;
@@ -41,6 +43,10 @@ enum Command {
     Trace(trace::Args),
     /// Print the settings in effect, and where each came from
     Config(config::Args),
+    /// Write a GitHub workflow that reviews this repository
+    Init(init::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -52,6 +58,8 @@ impl Command {
             Self::Ui(args) => ui::run(args).await,
             Self::Trace(args) => trace::run(args),
             Self::Config(args) => config::run(&args),
+            Self::Init(args) => init::run(&args),
+            Self::Completions(args) => completions::run(&args),
         }
     }
 }

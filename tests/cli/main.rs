@@ -8,6 +8,7 @@ mod chat;
 mod failures;
 mod findings;
 mod formats;
+mod init;
 mod mcp;
 mod planning;
 mod reruns;

@@ -1,4 +1,4 @@
-"""An MCP server on the official SDK. It serves stdio, or HTTP on a free loopback port with `--http`."""
+"""An MCP server on the official SDK, on stdio or, with `--http`, a free loopback port."""
 
 import os
 import socket

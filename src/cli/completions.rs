@@ -1,0 +1,20 @@
+//! `agent-review completions`
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use super::deliver::print;
+use super::{Cli, Exit};
+
+#[derive(clap::Args)]
+pub struct Args {
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    // The generator panics when it cannot write, as it could not to a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+    print(&String::from_utf8(script)?)?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,147 @@
+//! `agent-review init`
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Exit;
+use super::config::work_tree_config;
+use super::deliver::print;
+use crate::model::{Model, Service};
+use crate::render::plain_lines;
+use crate::repo::work_tree_of;
+use crate::settings::{EngineChoice, Flags, KEYS, Key, Origin, RepositoryConfig, Settings};
+use crate::template::Templates;
+
+/// Nobody can register this owner, so a workflow that still names it hands its secret to no one.
+const UNKNOWN_REPOSITORY: &str = "YOUR_ORG/agent-review";
+/// What a job needs beside its agents: enough to build from source on a first run.
+const SETUP_MINUTES: u64 = 30;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write the nightly audit's workflow instead of the pull-request review's
+    #[arg(long)]
+    audit: bool,
+    /// Split the audit over this many jobs (2 to 256)
+    #[arg(long, value_name = "N", requires = "audit", value_parser = clap::value_parser!(u16).range(2..=256))]
+    shards: Option<u16>,
+    /// Where the workflow gets the Action (by default, where this program was released)
+    #[arg(long, value_name = "OWNER/REPO@REF", value_parser = action_reference)]
+    action: Option<String>,
+    /// Replace a workflow that is already there
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    settings: Flags,
+}
+
+#[derive(Serialize)]
+struct Workflow<'a> {
+    action: &'a str,
+    /// Each is a line of YAML.
+    inputs: Vec<String>,
+    gates: bool,
+    job_minutes: u64,
+    shards: Option<String>,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let root = work_tree_of(Path::new(".")).context(
+        "this is not a git checkout. Run `agent-review init` in the repository to review",
+    )?;
+    // By the time the workflow runs, this file will be the base's.
+    let config =
+        RepositoryConfig { current: work_tree_config(), base: work_tree_config(), explicit: None };
+    let settings = args.settings.invocation()?.resolve(&config)?;
+    let (template, file) = match args.audit {
+        true => ("workflows/audit", ".github/workflows/agent-review-audit.yml"),
+        false => ("workflows/review", ".github/workflows/agent-review.yml"),
+    };
+
+    let action = args.action.clone().unwrap_or_else(own_action);
+    let services = services(&settings);
+    let secrets = secrets(&settings, &services);
+    let secret_inputs = secrets.iter().map(|secret| {
+        format!("{}: ${{{{ secrets.{secret} }}}}", secret.to_lowercase().replace('_', "-"))
+    });
+    let workflow = Workflow {
+        action: &action,
+        inputs: secret_inputs.chain(KEYS.iter().filter_map(|key| input(&settings, key))).collect(),
+        gates: settings.fail_on.is_some(),
+        job_minutes: SETUP_MINUTES + settings.timeout.0.as_secs().div_ceil(60),
+        shards: args.shards.map(|count| (1..=count).join(", ")),
+    };
+    let text = Templates::builtin().render(template, &workflow)?;
+
+    let path = root.join(file);
+    let is_in_the_way = fs::read(&path).is_ok_and(|existing| existing != text.as_bytes());
+    ensure!(args.force || !is_in_the_way, "{file} already exists. Use --force to replace it");
+    fs::create_dir_all(path.parent().unwrap_or(&root))
+        .and_then(|()| fs::write(&path, text))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+
+    let mut steps = Vec::new();
+    if action.starts_with(UNKNOWN_REPOSITORY) {
+        steps.push(format!(
+            "Replace {UNKNOWN_REPOSITORY} with the repository that holds the Action."
+        ));
+    }
+    steps.extend(secrets.iter().map(|name| format!("Add the secret: gh secret set {name}")));
+    if services.iter().any(|service| !matches!(service, Service::Anthropic | Service::OpenAi)) {
+        steps.push("Add your provider's endpoint or sign-in, as docs/providers.md shows.".into());
+    }
+    steps.push("Commit the file to the default branch.".into());
+    if workflow.gates && !args.audit {
+        steps.push("Require the status `agent-review` in the branch's rules.".into());
+    }
+    let steps =
+        steps.iter().zip(1..).map(|(step, number)| format!("  {number}. {step}\n")).join("");
+    print(&plain_lines(&format!("Wrote {file}\n\nNext:\n{steps}")))?;
+    Ok(Exit::Done)
+}
+
+fn own_action() -> String {
+    let released_by = option_env!("AGENT_REVIEW_REPOSITORY").filter(|name| !name.is_empty());
+    format!("{}@v{}", released_by.unwrap_or(UNKNOWN_REPOSITORY), env!("CARGO_PKG_VERSION_MAJOR"))
+}
+
+fn action_reference(text: &str) -> Result<String> {
+    let shape = regex::Regex::new(r"^(?-u)([\w.-]+/[\w./-]+@[\w./-]+|\./[\w./-]*)$")?;
+    ensure!(shape.is_match(text), "write it as in a workflow, such as acme/agent-review@v1");
+    Ok(text.to_owned())
+}
+
+/// The services of every model that the settings name.
+fn services(settings: &Settings) -> Vec<Service> {
+    let reviewers = settings.reviewers.iter().map(|reviewer| &reviewer.model);
+    let others = [&settings.verify_model, &settings.fallback_model].into_iter().chain(reviewers);
+    let names = std::iter::once(&settings.model).chain(others.flatten());
+    names.map(|name| Model::named(name, settings).service).collect()
+}
+
+fn secrets(settings: &Settings, services: &[Service]) -> Vec<&'static str> {
+    let secret = |service: &Service| match (service, settings.engine) {
+        (_, Some(EngineChoice::None)) => None,
+        (Service::Anthropic, Some(EngineChoice::ClaudeCode)) => Some("CLAUDE_CODE_OAUTH_TOKEN"),
+        (Service::Anthropic, _) => Some("ANTHROPIC_API_KEY"),
+        (Service::OpenAi | Service::Compatible, _) => Some("OPENAI_API_KEY"),
+        (Service::Bedrock | Service::Vertex | Service::Foundry, _) => None,
+    };
+    services.iter().filter_map(secret).unique().collect()
+}
+
+/// A setting that was given as a flag, as an input of the Action. JSON is also YAML.
+fn input(settings: &Settings, key: &Key) -> Option<String> {
+    settings.origins(key).iter().find(|origin| matches!(origin, Origin::Flag(_)))?;
+    let value = match serde_json::to_value(settings.get(key)?).ok()? {
+        serde_json::Value::Array(items) => {
+            items.iter().filter_map(|item| item.as_str()).join("\n").into()
+        }
+        single => single,
+    };
+    Some(format!("{}: {value}", key.flag()))
+}
