@@ -20,6 +20,8 @@ pub struct ChangedFile {
     pub old_path: Option<String>,
     pub kind: ChangeKind,
     pub content: Content,
+    /// The id of its latest content in git. All zeros for a file of a patch.
+    pub blob: String,
     pub mode_change: Option<(u32, u32)>,
     pub additions: u32,
     pub deletions: u32,
@@ -83,6 +85,7 @@ impl ChangedFile {
                 _ => ChangeKind::Renamed,
             },
             content: Content::Text,
+            blob: entry.id.to_string(),
             mode_change: old
                 .zip(new)
                 .map(|(old, new)| (old.mode, new.mode))
@@ -108,7 +111,7 @@ impl ChangedFile {
         let bytes =
             |entry: Option<&Entry>| entry.map_or(Ok(Vec::new()), |entry| snapshot.bytes(entry));
         let (old, new) = (bytes(old_entry), bytes(new_entry));
-        if snapshot.is_protected(&self.path) || old.as_deref().is_ok_and(classify::is_encrypted) {
+        if snapshot.is_protected(&self.path) || new == Err(ReadError::Protected) {
             let version =
                 |entry, bytes: Result<_, _>| snapshot.version(entry, bytes.unwrap_or_default());
             self.find_leak(&version(old_entry, old), &version(new_entry, new));

@@ -8,11 +8,12 @@ use std::path::{Component, Path, PathBuf};
 use bstr::ByteSlice;
 use git2::{AttrCheckFlags, AttrValue, ObjectType, Oid, Repository};
 use rayon::prelude::*;
+use sha2::{Digest, Sha256};
 
 use super::git::Git;
 use super::index::{Index, State, Tracked};
 use super::listing::{EXECUTABLE, Entry, Listing, REGULAR, SUBMODULE, SYMLINK, Source, join_path};
-use super::{MAX_FILE_BYTES, ReadError};
+use super::{MAX_FILE_BYTES, ReadError, classify};
 
 /// An untracked folder can be huge, and its files are only named.
 pub const MAX_UNTRACKED: usize = 1000;
@@ -153,6 +154,17 @@ impl<'a> WorkTree<'a> {
         {
             bytes = bytes.replace("\r\n", "\n");
             id = hash(&bytes)?;
+        }
+        if id != tracked.entry.id {
+            // These two keep something else in git than on disk.
+            let staged = self.git.blob(tracked.entry.id).unwrap_or_default();
+            if classify::is_encrypted(&staged) {
+                return Err(ReadError::Protected);
+            } else if classify::is_lfs_pointer(&staged)
+                && staged.contains_str(hex::encode(Sha256::digest(&bytes)))
+            {
+                id = tracked.entry.id;
+            }
         }
         Ok((id, Source::Memory(bytes.into())))
     }

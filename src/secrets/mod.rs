@@ -148,3 +148,6 @@ fn merge(mut found: Vec<Secret>) -> Vec<Secret> {
     });
     found
 }
+
+#[cfg(test)]
+mod tests;

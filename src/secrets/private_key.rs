@@ -9,6 +9,7 @@ use super::Secret;
 
 /// The shortest stretch of base64 that counts as a line of a key.
 const LINE: usize = 32;
+const FULL_LINE: usize = 60;
 /// Room for headers such as `DEK-Info` between the armour and the key.
 const HEADERS: usize = 300;
 /// Room for quotes, operators and indentation between two lines of a key.
@@ -31,7 +32,7 @@ pub fn find(text: &str) -> Vec<Secret> {
 /// Whatever could be a line of a key whose armour is out of sight.
 pub fn find_headless(text: &str) -> Vec<Secret> {
     let mut lines: Vec<_> = base64_runs(text, 0)
-        .filter(|run| run.len() >= 60 && is_key_line(&text[run.clone()]))
+        .filter(|run| run.len() >= FULL_LINE && is_key_line(&text[run.clone()]))
         .collect();
     for end in memmem::find_iter(text.as_bytes(), "-----END ") {
         let start = text.floor_char_boundary(end.saturating_sub(GAP));
@@ -54,7 +55,8 @@ fn body(text: &str, armour: usize) -> Vec<Range<usize>> {
             break;
         }
         if is_key_line(&text[run.clone()]) {
-            short.clear();
+            // A line that only looked like a name is part of the key after all.
+            lines.extend(short.drain(..).filter(|run| run.len() >= LINE));
             lines.push(run);
         } else if !lines.is_empty() && run.len() >= 4 {
             short.push(run);
@@ -63,8 +65,11 @@ fn body(text: &str, armour: usize) -> Vec<Range<usize>> {
     lines
 }
 
+/// Neither a hash nor a long name. A full line of a key can be letters alone, like a name.
 fn is_key_line(run: &str) -> bool {
-    run.len() >= LINE && !run.bytes().all(|byte| byte.is_ascii_hexdigit() || b"=/+".contains(&byte))
+    let is_hash = run.bytes().all(|byte| byte.is_ascii_hexdigit() || b"=/+".contains(&byte));
+    let is_name = run.len() < FULL_LINE && run.bytes().all(|byte| byte.is_ascii_alphabetic());
+    run.len() >= LINE && !is_hash && !is_name
 }
 
 /// The stretches of base64 characters from `start` on. The `n` of a written `\n` is not one.

@@ -5,6 +5,7 @@
 mod action_yml;
 mod browser;
 mod chat;
+mod changes;
 mod failures;
 mod findings;
 mod formats;

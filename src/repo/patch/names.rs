@@ -17,8 +17,9 @@ pub fn paths(file: &FilePatch) -> (String, String) {
         (_, Some(("b", new))) if old.is_empty() || old.starts_with("a/") => new,
         (Some(("a", old)), _) if new.is_empty() => old,
         _ if new.is_empty() => &old,
-        // `diff -u app.py.orig app.py` is no rename.
-        _ => &new,
+        _ if old.is_empty() || old.starts_with(&new) => &new,
+        // Unlike `diff -u app.py.orig app.py`, this compares two files, and either may be protected.
+        _ => return (old, new),
     };
     (path.to_owned(), path.to_owned())
 }

@@ -1,0 +1,133 @@
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
+
+use super::*;
+
+/// Made at run time, so that no scanner takes this repository for a leak.
+fn random(length: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(length as u64);
+    (0..length).map(|at| if at % 5 == 0 { random.digit(10) } else { random.alphabetic() }).collect()
+}
+
+#[test]
+fn each_format_is_masked_and_named() {
+    let upper = |length| random(length).to_uppercase();
+    let cases = [
+        ("AKIA", upper(16), Some("AWS access key")),
+        ("AWS_SECRET_ACCESS_KEY: ", random(40), Some("AWS secret key")),
+        ("x\\nghs_", random(36), Some("GitHub token")),
+        ("github_pat_", random(82), Some("GitHub token")),
+        ("glpat-", random(20), Some("GitLab token")),
+        ("sk-ant-api03-", random(95), Some("Anthropic API key")),
+        ("sk-proj-", random(120), Some("OpenAI API key")),
+        ("sk_live_", random(24), Some("Stripe key")),
+        ("xoxb-", random(40), Some("Slack token")),
+        ("https://hooks.slack.com/services/", random(44), Some("Slack webhook")),
+        ("discord.com/api/webhooks/123456789012345678/", random(68), Some("Discord webhook")),
+        ("key%3DAIza", random(35), Some("Google API key")),
+        ("GOCSPX-", random(28), Some("Google OAuth secret")),
+        (";AccountKey=", random(86) + "==", Some("Azure storage key")),
+        ("npm_", random(36), Some("npm token")),
+        ("pypi-AgE", random(80), Some("PyPI token")),
+        ("hf_", random(34), Some("Hugging Face token")),
+        ("SG.", format!("{}.{}", random(22), random(43)), Some("SendGrid key")),
+        ("dop_v1_", hex::encode(random(32)), Some("DigitalOcean token")),
+        ("shpat_", hex::encode(random(16)), Some("Shopify token")),
+        ("dckr_pat_", random(27), Some("Docker Hub token")),
+        ("AGE-SECRET-KEY-1", upper(58), Some("age secret key")),
+        ("Bearer eyJ", format!("{}.eyJ{}.{}", random(20), random(30), random(43)), None),
+        ("postgres://app:", random(14) + "@db/main", None),
+        ("clientSecret = \"", random(32), None),
+    ];
+    for (start, secret, kind) in cases {
+        let text = format!("é {start}{secret}\" end");
+        let found = Secrets::default().find(&text);
+        assert_eq!(found.iter().map(|secret| secret.kind).collect::<Vec<_>>(), [kind], "{start}");
+        let masked = hide(&text, &found);
+        assert!(!masked.contains(&secret[4..12]) && masked.ends_with("\" end"), "{masked}");
+    }
+}
+
+#[test]
+fn ordinary_code_is_left_alone() {
+    let code = "token = next_token_from_the_scanner_v2\npassword: \"DATABASE_PASSWORD_FROM_ENV\"\n\
+                url = 'postgres://user:password@localhost'\nif line == '-----BEGIN PRIVATE KEY-----':\n\
+                return parseEverythingThatFollowsTheArmourLine(rest)\n";
+    assert_eq!(Secrets::default().mask(code), code);
+}
+
+#[test]
+fn a_key_in_a_string_literal_is_masked_to_its_last_characters() {
+    let label = "EC PRIVATE KEY-----";
+    let text = format!(
+        "k = \"-----BEGIN {label}\\n\" +\n  \"{}\\n\" +\n  \"Zm9v8w==\\n-----END {label}\"\n",
+        random(64)
+    );
+    let expected = format!(
+        "k = \"-----BEGIN {label}\\n\" +\n  \"{MASK}\\n\" +\n  \"{MASK}\\n-----END {label}\"\n"
+    );
+    assert_eq!(Secrets::default().mask(&text), expected);
+}
+
+#[test]
+fn a_credential_is_masked_at_every_offset_of_base64_and_keeps_its_lines() {
+    let credential = format!("{}?>~\n{}", random(15), random(16));
+    let secrets = Secrets::new(&[], vec![format!(" {credential}\n")]).unwrap();
+    assert_eq!(secrets.mask(&format!("a{credential}b")), format!("a{MASK}\n{MASK}b"));
+    for (prefix, alphabet) in
+        itertools::iproduct!(["", "u", "u:"], [&BASE64_STANDARD, &BASE64_URL_SAFE])
+    {
+        let encoded = alphabet.encode(format!("{prefix}{credential}!"));
+        let masked = secrets.mask(&encoded);
+        assert!(masked.contains(MASK) && masked.len() < MASK.len() + 10, "{masked}");
+    }
+}
+
+#[test]
+fn globs_read_like_gitignore() {
+    let cases = [
+        ("*.md", "docs/a.md", true),
+        ("docs", "src/docs/deep/a.rs", true),
+        ("/docs", "src/docs/a.rs", false),
+        ("./docs/", "docs/a.rs", true),
+        ("docs/", "docs", false),
+        ("src/*.rs", "src/bin/a.rs", false),
+        ("src/**/*.{rs,toml}", "src/a.toml", true),
+        ("docs !docs/keep.md", "docs/keep.md", false),
+    ];
+    for (patterns, path, expected) in cases {
+        let patterns: Vec<_> = patterns.split(' ').map(String::from).collect();
+        assert_eq!(
+            path_globs(&patterns).unwrap().is_match(path),
+            expected,
+            "{patterns:?} on {path}"
+        );
+    }
+    assert!(path_globs(&["secret/[".into()]).unwrap_err().to_string().contains("`secret/[`"));
+}
+
+#[test]
+fn protected_paths_spare_templates_and_source() {
+    let secrets = Secrets::default();
+    for path in [
+        ".env",
+        "a/.Env.local",
+        "prod.env",
+        "tls/server.key",
+        ".ssh/id_ed25519",
+        "home/.aws/credentials",
+    ] {
+        assert!(secrets.is_protected(path), "{path}");
+    }
+    for path in [
+        ".env.example",
+        "sample.env",
+        ".envrc",
+        "id_rsa.pub",
+        "id_rsa_test.go",
+        "env.py",
+        "src/key.rs",
+    ] {
+        assert!(!secrets.is_protected(path), "{path}");
+    }
+}

@@ -1,0 +1,132 @@
+//! `--diff`, inside a repository and outside one.
+
+use super::{defect, fate, filler, look, paths, read, review};
+use crate::support::{Repo, Run, assert_contains, assert_lacks};
+
+fn repo() -> Repo {
+    let repo = Repo::with_change(
+        &[("src/a.py", &filler("a", 40)), ("old name.py", &filler("b", 9)), ("gone.py", "-- x\n")],
+        &[],
+    );
+    repo.write("src/a.py", filler("a", 40) + &defect("src/a.py", 41))
+        .write("é.py", defect("é.py", 1))
+        .write("empty.py", "");
+    repo.remove("gone.py")
+        .remove("old name.py")
+        .write("new name.py", filler("b", 9))
+        .write("logo.png", b"\x89\0\0\x01");
+    repo.commit("Rework the lot");
+    repo
+}
+
+fn diff(repo: &Repo) -> String {
+    repo.git(&["diff", "main", "feature"]) + "\n"
+}
+
+fn review_patch(repo: &Repo, patch: impl AsRef<[u8]>) -> Run {
+    review(repo.cli().stdin(patch), &["--diff", "-", "--full"]).0
+}
+
+#[test]
+fn every_form_of_a_patch_gives_the_review_of_its_commits() {
+    let (repo, outside) = (repo(), Repo::without_git());
+    let (expected, plain) = (review(repo.cli(), &[]).0, diff(&repo));
+    let windows = format!("\u{feff}{}", plain.replace('\n', "\r\n"));
+    let forms = [
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        windows.into_bytes(),
+        plain.trim_end().into(),
+        repo.git(&["diff", "--no-prefix", "main"]).into(),
+        repo.git(&["-c", "diff.mnemonicPrefix=true", "diff", "--binary", "-U0", "main"]).into(),
+        repo.git(&["format-patch", "--stdout", "main"]).into(),
+        repo.git(&["show"]).into(),
+    ];
+    for (form, patch) in forms.iter().enumerate() {
+        for place in [&repo, &outside] {
+            let run = review_patch(place, patch).exits(0);
+            assert_eq!(
+                (form, paths(&run), run.places()),
+                (form, paths(&expected), expected.places())
+            );
+            assert_eq!(fate(&run, "logo.png"), "skipped: binary");
+        }
+    }
+}
+
+#[test]
+fn whole_files_are_read_whether_or_not_the_patch_is_applied() {
+    let repo = repo();
+    let patch = diff(&repo);
+    for branch in ["feature", "main"] {
+        let cli = || repo.switch(branch).cli().dir("src").stdin(&patch);
+        assert_contains(&look(cli(), &["--diff", "-", "--full"], &[read("src/a.py")]), "a_7 = 7");
+        assert_eq!(review(cli(), &["--diff", "-", "--full"]).0.places(), ["src/a.py:41", "é.py:1"]);
+    }
+}
+
+#[test]
+fn outside_a_repository_only_the_lines_of_the_patch_are_read() {
+    let outside = Repo::without_git();
+    outside.write("src/a.py", "on_disk = 1\n");
+    let sent = look(outside.cli().stdin(diff(&repo())), &["--diff", "-"], &[read("src/a.py")]);
+    assert_contains(&sent, "a_39 = 39");
+    assert_lacks(&sent, "on_disk");
+}
+
+#[test]
+fn a_series_of_mails_is_one_change() {
+    let repo = repo();
+    repo.write("src/a.py", format!("top = 1\n{}{}", filler("a", 40), defect("src/a.py", 42)))
+        .commit("Add a top line");
+    let mails = repo.git(&["format-patch", "--stdout", "main"]);
+    for place in [&repo, &Repo::without_git()] {
+        let (run, sent) = review(place.cli().stdin(&mails), &["--diff", "-"]);
+        assert_eq!(run.places(), ["src/a.py:42", "é.py:1"]);
+        assert_eq!(run.file("src/a.py")["additions"], 2);
+        assert_contains(&sent, "Add a top line");
+    }
+}
+
+#[test]
+fn plain_diff_names_the_new_file() {
+    let hunk = |path| format!("@@ -7,2 +7,3 @@\n x = 1\n\n+{}", defect(path, 9));
+    let patch = format!(
+        "--- a.py.orig\t2026-01-02 10:00:00\n+++ a.py\t2026-01-02 10:01:00\n{}diff -ru old/src/b.py new/src/b.py\n--- old/src/b.py\n+++ new/src/b.py\n{}Only in new: c.py\n--- ../c.py\n+++ ../c.py\n{}",
+        hunk("a.py"),
+        hunk("src/b.py"),
+        hunk("c.py")
+    );
+    assert_eq!(
+        review_patch(&Repo::without_git(), patch).places(),
+        ["a.py:9", "c.py:9", "src/b.py:9"]
+    );
+}
+
+#[test]
+fn a_copy_of_a_protected_file_under_another_name_is_protected() {
+    let patch = "--- .env\n+++ settings.txt\n@@ -1 +1 @@\n-HUSH=1\n+HUSH=2\n";
+    let (run, sent) = review(Repo::without_git().cli().stdin(patch), &["--diff", "-"]);
+    assert_contains(&fate(&run, "settings.txt"), "protected");
+    assert_lacks(&sent, "HUSH");
+}
+
+#[test]
+fn what_is_not_a_whole_patch_is_an_error() {
+    let head = "diff --git a/a.py b/a.py\nindex 1234567..89abcde 100644\n--- a/a.py\n+++ b/a.py\n";
+    let outside = Repo::without_git();
+    let cases = [
+        (String::new(), "empty"),
+        ("<html>Sign in</html>\n".to_owned(), "not a unified diff"),
+        (head[..54].to_owned(), "missing"),
+        (head.to_owned(), "missing"),
+        (format!("{head}@@ -1,3 +1,3 @@\n a\n-b\n"), "line 5 is cut off"),
+        (format!("{head}@@ -1,3 +1,3 @@\n a\n{head}@@ -1 +1 @@\n-a\n+b\n"), "cut off"),
+        (format!("{head}@@ -1 +1 @@\n-a\n+b\n+uncounted\n"), "miscounted"),
+        (format!("{head}@@ -99999999999999999999 +1 @@\n-a\n+b\n"), "miscounted"),
+        (format!("{head}@@ -4000000000 +1 @@\n-a\n+b\n"), "skips over"),
+        ("@@ -1 +1 @@\n-a\n+b\n".to_owned(), "belongs to no file"),
+    ];
+    for (patch, why) in cases {
+        assert_contains(&review_patch(&outside, patch).exits(2).stderr, why);
+    }
+}
