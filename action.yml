@@ -65,6 +65,8 @@ inputs:
     description: The most agents that work at once
   files-per-agent:
     description: The most files that one agent gets (by default, as many as suit their size)
+  task-lines:
+    description: The changed lines that one agent should get, with each file counting as 20 more
   task-tokens:
     description: The most tokens of diff that one agent gets; a larger file is split
   briefing-tokens:
@@ -208,6 +210,7 @@ runs:
         AGENT_REVIEW_TIMEOUT: ${{ inputs.timeout || env.AGENT_REVIEW_TIMEOUT }}
         AGENT_REVIEW_CONCURRENCY: ${{ inputs.concurrency || env.AGENT_REVIEW_CONCURRENCY }}
         AGENT_REVIEW_FILES_PER_AGENT: ${{ inputs.files-per-agent || env.AGENT_REVIEW_FILES_PER_AGENT }}
+        AGENT_REVIEW_TASK_LINES: ${{ inputs.task-lines || env.AGENT_REVIEW_TASK_LINES }}
         AGENT_REVIEW_TASK_TOKENS: ${{ inputs.task-tokens || env.AGENT_REVIEW_TASK_TOKENS }}
         AGENT_REVIEW_BRIEFING_TOKENS: ${{ inputs.briefing-tokens || env.AGENT_REVIEW_BRIEFING_TOKENS }}
         AGENT_REVIEW_SHARED_DIFF_TOKENS: ${{ inputs.shared-diff-tokens || env.AGENT_REVIEW_SHARED_DIFF_TOKENS }}

@@ -3,6 +3,9 @@
 use std::fmt::Write;
 use std::ops::Range;
 
+use itertools::Itertools;
+
+use crate::context::Passage;
 use crate::repo::{ChangeKind, ChangedFile, Hunk, LineKind};
 
 /// Numbers the lines of `text` from `first_line`.
@@ -12,28 +15,71 @@ pub fn numbered(first_line: u32, text: &str) -> String {
     itertools::join(lines, "\n")
 }
 
-/// Those lines of `hunks` whose positions, counted through all hunks, lie in `positions`.
-pub fn diff(hunks: &[Hunk], positions: Range<usize>) -> String {
-    let mut out = String::new();
+/// Those lines of `hunks` whose positions, counted through all hunks, lie in `positions`, with
+/// further `passages` of the same file in their places. `@@` stands for lines that are left out.
+pub fn diff(hunks: &[Hunk], positions: Range<usize>, passages: &[&Passage]) -> String {
+    let mut out = Listing::default();
+    let extra =
+        passages.iter().flat_map(|passage| (passage.first_line..).zip(passage.text.split('\n')));
+    let mut extra = extra.peekable();
     let mut first = 0;
     for hunk in hunks {
         let within = |position: usize| position.saturating_sub(first).min(hunk.lines.len());
         let lines = &hunk.lines[within(positions.start)..within(positions.end)];
         first += hunk.lines.len();
-        if !lines.is_empty() {
-            _ = writeln!(out, "{}", format!("@@ {}", hunk.heading).trim_end());
+        if lines.is_empty() {
+            continue;
         }
+        let start = lines.iter().find_map(|line| line.new).unwrap_or(hunk.new_range().start);
+        extra
+            .peeking_take_while(|(number, _)| *number < start)
+            .for_each(|line| out.unchanged(line));
+        out.skip_to(start, &hunk.heading);
         for line in lines {
-            let number = line.new.unwrap_or_default();
-            _ = match line.kind {
-                LineKind::Context => writeln!(out, "{number} {}", line.text),
-                LineKind::Added => writeln!(out, "{number}+{}", line.text),
-                LineKind::Removed => writeln!(out, "-{}", line.text),
-            };
+            match (line.new, line.kind) {
+                (Some(number), LineKind::Added) => out.push(number, '+', &line.text),
+                (Some(number), _) => out.push(number, ' ', &line.text),
+                (None, _) => _ = writeln!(out.text, "-{}", line.text),
+            }
         }
     }
-    out.pop();
-    out
+    extra.for_each(|line| out.unchanged(line));
+    out.text.pop();
+    out.text
+}
+
+/// Passages of one file, each under the reason why it is shown.
+pub fn passages(passages: &[&Passage]) -> String {
+    let listed = passages.iter().map(|passage| {
+        format!("@@ {}\n{}", passage.why, numbered(passage.first_line, &passage.text))
+    });
+    itertools::join(listed, "\n")
+}
+
+#[derive(Default)]
+struct Listing {
+    text: String,
+    last_number: u32,
+}
+
+impl Listing {
+    fn skip_to(&mut self, number: u32, heading: &str) {
+        if number > self.last_number + 1 {
+            _ = writeln!(self.text, "{}", format!("@@ {heading}").trim_end());
+        }
+    }
+
+    fn push(&mut self, number: u32, sign: char, line: &str) {
+        _ = writeln!(self.text, "{number}{sign}{line}");
+        self.last_number = number;
+    }
+
+    fn unchanged(&mut self, (number, line): (u32, &str)) {
+        if number > self.last_number {
+            self.skip_to(number, "");
+            self.push(number, ' ', line);
+        }
+    }
 }
 
 /// One line on what happened to a file, such as `src/a.rs +3 -1 (renamed from a.rs)`.

@@ -96,6 +96,7 @@ impl Planner<'_> {
             files.iter().flat_map(|file| Piece::split(self.change, *file, max_bytes)).collect();
         let limits = pack::Limits {
             bytes: max_bytes,
+            work: self.settings.task_lines.get(),
             files: self.settings.files_per_agent.map_or(usize::MAX, usize::from),
         };
         let groups = pack::pack(self.change, pieces, survey, limits);

@@ -11,9 +11,6 @@ use crate::repo::Change;
 
 /// Work is counted in changed lines. Opening a file costs as much as this many.
 const FILE_WORK: u32 = 20;
-/// Up to this much work, one agent gets the whole change.
-const SINGLE_AGENT_WORK: u32 = 400;
-const LEAST_TASK_WORK: u32 = 220;
 const MOST_TASK_WORK: u32 = 1_000;
 /// Tasks grow before a change needs more agents than run at once by default.
 const ONE_WAVE: u32 = 14;
@@ -24,6 +21,8 @@ const OPEN_TASKS: usize = 6;
 pub struct Limits {
     pub bytes: usize,
     pub files: usize,
+    /// The work of a task, unless the change is too large for one wave of such tasks.
+    pub work: u32,
 }
 
 #[derive(Default)]
@@ -41,9 +40,10 @@ pub fn pack(
 ) -> Vec<Vec<Piece>> {
     let mut groups: Vec<Group> = pieces.into_iter().map(Group::of).collect();
     let most_work = match groups.iter().map(|group| group.work).sum::<u32>() {
-        _ if change.subject.audit => MOST_TASK_WORK,
-        total @ ..=SINGLE_AGENT_WORK => total,
-        total => (total / ONE_WAVE).clamp(LEAST_TASK_WORK, MOST_TASK_WORK),
+        _ if change.subject.audit => MOST_TASK_WORK.max(limits.work),
+        // Two agents would cost more than one, and be little faster.
+        total if total / 2 < limits.work => total,
+        total => (total / ONE_WAVE).min(MOST_TASK_WORK).max(limits.work),
     };
     let fit = |a: &Group, b: &Group| {
         a.work + b.work <= most_work

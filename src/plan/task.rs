@@ -51,7 +51,7 @@ impl Task {
 }
 
 impl Piece {
-    const WHOLE: Range<usize> = 0..usize::MAX;
+    pub const WHOLE: Range<usize> = 0..usize::MAX;
 
     /// The file as one piece if it fits `max_bytes`, else as several.
     pub fn split(change: &Change, file: usize, max_bytes: usize) -> Vec<Piece> {

@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use super::Reviewer;
 use super::markup::defuse;
 use crate::agent::listing;
-use crate::context::{Rule, Survey};
+use crate::context::{Passage, Rule, Survey};
 use crate::model::{Model, Part};
-use crate::plan::{Fate, Plan, Task, allowance};
+use crate::plan::{Fate, Piece, Plan, Task, allowance};
 use crate::repo::{ChangedFile, Side};
 use crate::report::{Anchor, Finding, Place};
 
@@ -51,9 +51,10 @@ impl Reviewer {
             plan.tasks.iter().filter(|task| task.reviewer.is_none()).map(Task::bytes).sum();
         let is_split =
             plan.tasks.iter().flat_map(|task| &task.pieces).any(|piece| !piece.is_whole());
-        let has_diffs = !audit && !is_split && bytes <= room(self.settings.shared_diff_tokens);
+        let is_shared = !audit && !is_split && plan.tasks.len() > 1;
+        let has_diffs = is_shared && bytes <= room(self.settings.shared_diff_tokens);
         let diffs =
-            reviewed.iter().filter(|_| has_diffs).map(|file| self.diff(file, 0..usize::MAX));
+            reviewed.iter().filter(|_| has_diffs).map(|file| self.diff(file, Piece::WHOLE, &[]));
 
         let mut everywhere =
             reviewed.first().map(|file| self.rules.for_path(&file.path)).unwrap_or_default();
@@ -61,7 +62,7 @@ impl Reviewer {
             let here = self.rules.for_path(&file.path);
             everywhere.retain(|rule| here.iter().any(|other| other.source == rule.source));
         }
-        let outline = self.outline(&plan.survey, if audit { 0 } else { room(OUTLINE_TOKENS) });
+        let outline = self.outline(plan, if audit { 0 } else { room(OUTLINE_TOKENS) });
         let description = self.change.description.join("\n\n");
         let description = self.change.snapshot.secrets().mask(description.trim());
         let skills = self
@@ -82,11 +83,12 @@ impl Reviewer {
         Ok(Overview { text: self.templates.render("prompts/overview", &data)?, has_diffs, rules })
     }
 
-    /// A line for each changed file, with the definitions that it touches if there is room for them.
-    fn outline(&self, survey: &Survey, mut room: usize) -> Vec<String> {
-        let detailed = self.change.files.len() * 150 <= room;
+    /// A line for each changed file, with the definitions that it touches if other agents have it and there is room.
+    fn outline(&self, plan: &Plan, mut room: usize) -> Vec<String> {
+        let detailed = plan.tasks.len() > 1 && self.change.files.len() * 150 <= room;
         let lines = self.change.files.iter().map(|file| {
-            let touched = survey
+            let touched = plan
+                .survey
                 .file(&file.path)
                 .filter(|_| detailed)
                 .map_or(&[][..], |links| &links.touched);
@@ -106,10 +108,7 @@ impl Reviewer {
         overview: &Overview,
         survey: Option<&Survey>,
     ) -> Result<String> {
-        let file_of = |index: usize| &self.change.files[index];
-        let pieces = task.pieces.iter().filter(|_| !overview.has_diffs);
-        let diffs = pieces.map(|piece| self.diff(file_of(piece.file), piece.positions.clone()));
-
+        let file_of = |piece: &Piece| &self.change.files[piece.file];
         let rules = task.paths(&self.change).into_iter().flat_map(|path| self.rules.for_path(path));
         let rules = rules
             .filter(|rule| !overview.rules.contains(&rule.source))
@@ -120,24 +119,29 @@ impl Reviewer {
         let assigned = task
             .pieces
             .iter()
-            .map(|piece| (file_of(piece.file).path.as_str(), piece.new_lines(&self.change)));
+            .map(|piece| (file_of(piece).path.as_str(), piece.new_lines(&self.change)));
         let briefing =
             survey.map(|survey| survey.briefing(&assigned.collect_vec(), room)).unwrap_or_default();
-        let passages = briefing.iter().filter(|passage| !self.settings.exclude.matches(&passage.path)).map(|passage| {
-            let text = defuse(&listing::numbered(passage.first_line, &passage.text));
-            json!({ "path": attribute(&passage.path), "why": attribute(&passage.why), "text": text })
+        let allowed =
+            briefing.iter().filter(|passage| !self.settings.exclude.matches(&passage.path));
+        let mut by_path = allowed.into_group_map_by(|passage| passage.path.as_str());
+
+        // Code reads best in one piece, so a file's own passages go between its hunks.
+        let diffs = task.pieces.iter().filter(|_| !overview.has_diffs).map(|piece| {
+            let around = by_path.remove(file_of(piece).path.as_str()).unwrap_or_default();
+            self.diff(file_of(piece), piece.positions.clone(), &around)
         });
-        let data = json!({
-            "rules": rules.map(rule_data).collect_vec(),
-            "diffs": diffs.collect_vec(),
-            "passages": passages.collect_vec(),
+        let diffs = diffs.collect_vec();
+        let related = by_path.into_iter().sorted_by_key(|(path, _)| *path).map(|(path, passages)| {
+            json!({ "path": attribute(path), "text": defuse(&listing::passages(&passages)) })
         });
+        let data = json!({ "rules": rules.map(rule_data).collect_vec(), "diffs": diffs, "related": related.collect_vec() });
         self.templates.render("prompts/material", &data)
     }
 
-    fn diff(&self, file: &ChangedFile, positions: Range<usize>) -> Value {
-        let partial = positions != (0..usize::MAX);
-        let text = defuse(&listing::diff(&self.change.hunks(file), positions));
+    fn diff(&self, file: &ChangedFile, positions: Range<usize>, around: &[&Passage]) -> Value {
+        let partial = positions != Piece::WHOLE;
+        let text = defuse(&listing::diff(&self.change.hunks(file), positions, around));
         json!({ "path": attribute(&file.path), "text": text, "partial": partial })
     }
 

@@ -89,6 +89,8 @@ settings! {
     concurrency: NonZeroU32 = at_least_one(16), Number("N"), Limit;
     /// The most files that one agent gets (by default, as many as suit their size)
     files_per_agent: Option<NonZeroUsize> = None, Number("N"), Tuning;
+    /// The changed lines that one agent should get, with each file counting as 20 more
+    task_lines: NonZeroU32 = at_least_one(220), Number("N"), Tuning;
     /// The most tokens of diff that one agent gets; a larger file is split
     task_tokens: NonZeroU32 = at_least_one(24_000), Number("N"), Tuning;
     /// The most tokens of enclosing code, callers and callees that one agent is handed

@@ -119,7 +119,7 @@ impl Query for Diff {
         Ok(format!(
             "{}\n{}",
             listing::headline(file),
-            listing::diff(&change.hunks(file), skip..usize::MAX)
+            listing::diff(&change.hunks(file), skip..usize::MAX, &[])
         ))
     }
 }
