@@ -54,6 +54,8 @@ pub struct LongPrompt {
 pub struct Quirks {
     /// It does not think unless the request says so.
     pub thinks_on_request: bool,
+    /// OpenAI takes explicit cache breakpoints and warm-ups for it.
+    pub cache_breakpoints: bool,
     /// What Bedrock appends to the id.
     pub bedrock_suffix: String,
     /// Bedrock refuses the current API version for it.

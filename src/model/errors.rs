@@ -87,7 +87,7 @@ pub fn refused_late(model: &Model, body: &str) -> AttemptError {
 /// The request never left.
 pub fn unreachable(model: &Model, cause: &dyn Error) -> AttemptError {
     let (service, url) = (model.service.title(), model.service.base_url_variable());
-    unbilled(
+    AttemptError::new(
         FailureKind::Outage,
         format!("cannot reach {service} ({}); check the network and {url}", chain(cause)),
     )
@@ -100,18 +100,17 @@ pub fn broken(model: &Model, cause: &dyn Error) -> AttemptError {
         "no whole answer came from {service} ({}); try again, or check {url}",
         chain(cause)
     );
-    AttemptError { maybe_billed: true, ..unbilled(FailureKind::Outage, message) }
+    AttemptError { maybe_billed: true, ..AttemptError::new(FailureKind::Outage, message) }
 }
 
 /// No token or signature could be made for the request.
 pub fn not_signed_in(model: &Model, cause: &dyn Error, may_pass: bool) -> AttemptError {
     let (service, credentials) = (model.service.title(), model.service.credentials());
     let kind = if may_pass { FailureKind::Outage } else { FailureKind::Account };
-    unbilled(kind, format!("cannot sign in to {service} ({}); check {credentials}", chain(cause)))
-}
-
-pub fn unbilled(kind: FailureKind, message: String) -> AttemptError {
-    AttemptError { failure: Failure::new(kind, message), retry_after: None, maybe_billed: false }
+    AttemptError::new(
+        kind,
+        format!("cannot sign in to {service} ({}); check {credentials}", chain(cause)),
+    )
 }
 
 /// The kind of failure, what the service did, and the next step.
@@ -185,7 +184,8 @@ fn chain(error: &dyn Error) -> String {
     one_line(&causes.map(ToString::to_string).dedup().join(": "))
 }
 
-fn one_line(text: &str) -> String {
+/// What a service or program said, short enough for a message.
+pub fn one_line(text: &str) -> String {
     let words =
         text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     // Whole words only: half of an echoed key would no longer be recognised and masked.

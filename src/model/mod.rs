@@ -14,6 +14,8 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use serde_json::Value;
 
+pub(crate) use claude::MessageReader;
+pub(crate) use errors::one_line;
 pub use named::Model;
 pub use provider::{
     AttemptError, Part, Progress, Provider, Reply, Request, Stop, Tokens, ToolCall, ToolResult,

@@ -62,6 +62,7 @@ impl Model {
 
     fn listed(name: &str, service: Service, id: &str, entry: Option<&Entry>) -> Self {
         let (assumed_window, assumed_efforts) = match service {
+            Service::Compatible if id.contains("gemini") => (1_000_000, &[][..]),
             Service::Compatible => (32_768, &[][..]),
             Service::OpenAi if id.starts_with("gpt-4") => (128_000, &[][..]),
             Service::OpenAi => (128_000, &EFFORTS[..3]),

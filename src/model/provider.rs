@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::report::Failure;
+use crate::report::{Failure, FailureKind};
 use crate::settings::Effort;
 
 #[async_trait]
@@ -159,4 +159,11 @@ pub struct AttemptError {
     pub retry_after: Option<Duration>,
     /// The service may have billed more than it reported: the request went out, and no whole answer came.
     pub maybe_billed: bool,
+}
+
+impl AttemptError {
+    /// A failure that cost nothing.
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { failure: Failure::new(kind, message), retry_after: None, maybe_billed: false }
+    }
 }

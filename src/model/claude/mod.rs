@@ -3,6 +3,7 @@
 mod client;
 mod reply;
 mod request;
+mod stream;
 
 use anthropic::error::RequestError;
 use anthropic::types::messages::{MessageCreateParams, MessageParam};
@@ -10,8 +11,9 @@ use anthropic::{CallError, StreamError};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{AttemptError, Model, Progress, Provider, Reply, Request, Tokens, errors};
+use super::{AttemptError, Model, Progress, Provider, Reply, Request, errors};
 use crate::report::FailureKind;
+pub use stream::MessageReader;
 
 pub struct Claude {
     model: Model,
@@ -28,12 +30,11 @@ impl Provider for Claude {
         let body = request::body(&self.model, request);
         // The body replaces these, so that earlier turns go back exactly as they came.
         let params = MessageCreateParams::new(self.model.id.as_str(), [MessageParam::user("")], 1);
-        let message = if request.max_tokens == 0 {
-            let call = self.client.messages().create(params).json_body(&body);
-            json!(call.await.map_err(|error| self.call_failed(error))?)
-        } else {
-            self.stream(params, &body, progress).await?
-        };
+        if request.max_tokens > 0 {
+            return self.stream(params, &body, progress).await;
+        }
+        let call = self.client.messages().create(params).json_body(&body);
+        let message = json!(call.await.map_err(|error| self.call_failed(error))?);
         progress.tokens(reply::tokens(&message["usage"]));
         Ok(reply::read(message))
     }
@@ -53,36 +54,16 @@ impl Claude {
         params: MessageCreateParams,
         body: &Value,
         progress: &mut dyn Progress,
-    ) -> Result<Value, AttemptError> {
-        let call = self.client.messages().create_stream(params).json_body(body).accumulate();
-        let mut stream = call.await.map_err(|error| self.call_failed(error))?;
-        let (mut reported, mut output_bytes) = (Tokens::default(), 0);
+    ) -> Result<Reply, AttemptError> {
+        let call = self.client.messages().create_stream(params).json_body(body);
+        let mut events = call.await.map_err(|error| self.call_failed(error))?;
+        let mut reader = MessageReader::default();
         while let Some(event) =
-            stream.try_next().await.map_err(|error| self.stream_failed(error, reported))?
+            events.try_next().await.map_err(|error| self.stream_failed(error, &reader))?
         {
-            if let Some(text) = event.text_delta() {
-                progress.text(text);
-            }
-            let event = json!(event);
-            if event["type"] == "content_block_delta" {
-                let pieces = ["text", "thinking", "partial_json"]
-                    .map(|field| event["delta"][field].as_str());
-                output_bytes += pieces.into_iter().flatten().map(str::len).sum::<usize>();
-                // The true count comes last, and never if the stream breaks.
-                progress.tokens(Tokens {
-                    output: reported.output.max(Tokens::in_bytes(output_bytes)),
-                    ..reported
-                });
-            } else if let (Some("message_start" | "message_delta"), Some(message)) =
-                (event["type"].as_str(), stream.message_so_far())
-            {
-                reported = reply::tokens(&json!(message.usage));
-                progress.tokens(reported);
-            }
+            reader.push(&json!(event), progress);
         }
-        Ok(json!(
-            stream.final_message().await.map_err(|error| self.stream_failed(error, reported))?
-        ))
+        reader.finish().map_err(|error| errors::broken(&self.model, &error))
     }
 
     fn call_failed(&self, error: CallError) -> AttemptError {
@@ -105,7 +86,7 @@ impl Claude {
                 | RequestError::MissingCredentials { .. }
                 | RequestError::MissingSetting { .. },
             ) => errors::not_signed_in(model, &error, error.is_retryable()),
-            CallError::Request(_) => errors::unbilled(
+            CallError::Request(_) => AttemptError::new(
                 FailureKind::BadRequest,
                 format!("cannot make a request for {}: {error}", model.name),
             ),
@@ -113,10 +94,10 @@ impl Claude {
         }
     }
 
-    fn stream_failed(&self, error: StreamError, reported: Tokens) -> AttemptError {
+    fn stream_failed(&self, error: StreamError, reader: &MessageReader) -> AttemptError {
         match &error {
             StreamError::Event(event) => AttemptError {
-                maybe_billed: reported != Tokens::default(),
+                maybe_billed: reader.has_begun(),
                 ..errors::refused_late(&self.model, event.raw_body())
             },
             _ => errors::broken(&self.model, &error),

@@ -4,6 +4,8 @@ use serde_json::Value;
 
 use crate::model::{Reply, Stop, Tokens, ToolCall, count, string};
 
+pub const GUARDRAIL_FIELD: &str = "amazon-bedrock-guardrailAction";
+
 pub fn read(mut message: Value) -> Reply {
     let stop = stop(&message);
     let mut blocks = match message["content"].take() {
@@ -35,7 +37,7 @@ pub fn tokens(usage: &Value) -> Tokens {
 }
 
 fn stop(message: &Value) -> Stop {
-    if message["amazon-bedrock-guardrailAction"] == "INTERVENED" {
+    if message[GUARDRAIL_FIELD] == "INTERVENED" {
         return Stop::Refusal(Some("Bedrock guardrail".to_owned()));
     }
     match message["stop_reason"].as_str() {

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Api, result_text, tool_call, user_message};
-use crate::model::{Model, Reply, Request, Stop, ToolCall, Turn, count, string};
+use super::{Api, result_text, tool_call};
+use crate::model::{Model, Part, Reply, Request, Stop, ToolCall, Turn, count, string};
 
 pub const API: Api = Api {
     path: "chat/completions",
@@ -46,6 +46,12 @@ fn body(model: &Model, request: &Request<'_>) -> Value {
         body["reasoning_effort"] = json!(effort);
     }
     body
+}
+
+/// Some chat templates take only a string, so a turn's parts are joined.
+fn user_message(parts: &[Part]) -> Option<Value> {
+    let text = parts.iter().map(|part| &part.text).join("\n\n");
+    (!text.trim().is_empty()).then(|| json!({ "role": "user", "content": text }))
 }
 
 fn read(request: &Request<'_>, answer: &Value) -> Option<Reply> {

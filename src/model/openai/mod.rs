@@ -10,13 +10,12 @@ use anyhow::{Context, ensure};
 use async_trait::async_trait;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, Uri};
-use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::transport::Transport;
 use super::{
-    AttemptError, Model, Part, Progress, Provider, Reply, Request, Service, Tokens, ToolCall,
-    ToolResult, count, errors, string, variable,
+    AttemptError, Model, Progress, Provider, Reply, Request, Service, Tokens, ToolCall, ToolResult,
+    count, errors, string, variable,
 };
 
 const DEFAULT_BASE_URL: &str = "https://api.openai.com/v1";
@@ -67,6 +66,10 @@ impl Provider for OpenAi {
             progress.text(&reply.text);
         }
         Ok(reply)
+    }
+
+    fn can_warm(&self) -> bool {
+        self.model.service == Service::OpenAi && self.model.quirks.cache_breakpoints
     }
 }
 
@@ -147,12 +150,6 @@ fn endpoint(base: &str, path: &str) -> anyhow::Result<Uri> {
     ensure!(matches!(url.scheme(), "http" | "https"), "it has neither scheme");
     url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
     Ok(url.as_str().parse()?)
-}
-
-/// Some chat templates take only a string, so a turn's parts are joined.
-fn user_message(parts: &[Part]) -> Option<Value> {
-    let text = parts.iter().map(|part| &part.text).join("\n\n");
-    (!text.trim().is_empty()).then(|| json!({ "role": "user", "content": text }))
 }
 
 /// Neither API has a flag for a failed call.

@@ -2,11 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{Api, result_text, tool_call, user_message};
-use crate::model::{Model, Reply, Request, Stop, Turn, string};
+use super::{Api, result_text, tool_call};
+use crate::model::{Model, Part, Reply, Request, Stop, Turn, string};
 
 pub const API: Api =
     Api { path: "responses", body, read, usage_fields: ["input_tokens", "output_tokens"] };
+
+/// The lowest limit that the API takes.
+const LEAST_OUTPUT_TOKENS: u32 = 16;
 
 fn body(model: &Model, request: &Request<'_>) -> Value {
     let mut input = Vec::new();
@@ -16,8 +19,11 @@ fn body(model: &Model, request: &Request<'_>) -> Value {
                 input.extend(results.iter().map(|result| {
                     json!({ "type": "function_call_output", "call_id": result.call_id, "output": result_text(result) })
                 }));
-                // A message a part: the cache is matched at the ends of messages.
-                input.extend(parts.chunks(1).filter_map(user_message));
+                let parts = parts.iter().filter(|part| !part.text.trim().is_empty());
+                let content: Vec<Value> = parts.map(|part| input_text(model, part)).collect();
+                if !content.is_empty() {
+                    input.push(json!({ "role": "user", "content": content }));
+                }
             }
             Turn::Assistant(items) => input.extend(items.as_array().into_iter().flatten().cloned()),
         }
@@ -33,15 +39,26 @@ fn body(model: &Model, request: &Request<'_>) -> Value {
         "instructions": request.system,
         "input": input,
         "tools": tools.collect::<Value>(),
-        "max_output_tokens": request.max_tokens,
+        "max_output_tokens": request.max_tokens.max(LEAST_OUTPUT_TOKENS),
         // Otherwise OpenAI keeps the code for 30 days.
         "store": false,
     });
+    if request.max_tokens == 0 {
+        body["prompt_cache_options"] = json!({ "mode": "explicit", "prewarm": true });
+    }
     if let Some(effort) = model.nearest_effort(request.effort) {
         body["reasoning"] = json!({ "effort": effort });
         body["include"] = json!(["reasoning.encrypted_content"]);
     }
     body
+}
+
+fn input_text(model: &Model, part: &Part) -> Value {
+    let mut block = json!({ "type": "input_text", "text": part.text });
+    if part.shared && model.quirks.cache_breakpoints {
+        block["prompt_cache_breakpoint"] = json!({ "mode": "explicit" });
+    }
+    block
 }
 
 fn read(_: &Request<'_>, answer: &Value) -> Option<Reply> {
