@@ -28,6 +28,8 @@ pub struct Claim<'a> {
     /// An upper bound: see [`token_ceiling`].
     pub prompt_tokens: u64,
     pub max_tokens: u32,
+    /// How many such requests the attempt can turn into.
+    pub requests: u32,
     /// The agent could be told to report instead, if this is the last attempt that fits.
     pub can_wrap_up: bool,
 }
@@ -127,7 +129,8 @@ impl Claim<'_> {
     fn worst_case(&self, max_tokens: u32) -> f64 {
         let reply = Tokens { output: max_tokens.into(), ..Tokens::default() };
         let plain = price(self.model, &Tokens { input: self.prompt_tokens, ..reply });
-        plain.max(price(self.model, &Tokens { cache_write_5m: self.prompt_tokens, ..reply }))
+        let written = price(self.model, &Tokens { cache_write_5m: self.prompt_tokens, ..reply });
+        plain.max(written) * f64::from(self.requests)
     }
 
     /// The worst case of the smallest attempt that is worth sending.
@@ -266,8 +269,15 @@ mod tests {
             let priority =
                 if turn == 0 { Priority::New } else { Priority::Started }(agent as usize);
             let (prompt_tokens, can_wrap_up) = (random.u64(500..40_000), turn > 0 && !last);
-            let claim =
-                Claim { agent, model, priority, prompt_tokens, max_tokens: 16_000, can_wrap_up };
+            let claim = Claim {
+                agent,
+                model,
+                priority,
+                prompt_tokens,
+                max_tokens: 16_000,
+                requests: 1,
+                can_wrap_up,
+            };
             match budget.reserve(claim).await {
                 Ok(mut lease) => {
                     tokio::task::yield_now().await;

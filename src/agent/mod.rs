@@ -1,9 +1,9 @@
 //! Agents: an engine carries the conversation, and this layer holds it to its limits and its report.
 
-mod api;
 mod budget;
 mod child;
 mod choice;
+mod claude_code;
 mod engine;
 mod hooks;
 pub mod listing;
@@ -37,7 +37,7 @@ use crate::trace::EventKind;
 #[derive(Clone)]
 pub struct Agents {
     pub run: Arc<Run>,
-    pub engine: Arc<dyn Engine>,
+    pub engine: Arc<Engine>,
     pub templates: Arc<Templates>,
 }
 
@@ -123,7 +123,7 @@ impl Agents {
 /// One conversation.
 pub struct Agent {
     seat: Arc<Seat>,
-    conversation: Box<dyn Conversation>,
+    conversation: Conversation,
     files: Vec<String>,
     templates: Arc<Templates>,
 }

@@ -27,7 +27,7 @@ pub use service::{Service, variable};
 pub async fn connect(model: &Model) -> anyhow::Result<Arc<dyn Provider>> {
     ensure!(
         has_credentials(model),
-        "no credentials for {}: {}",
+        "there are no credentials for {}: {}",
         model.name,
         credentials_hint(model)
     );

@@ -41,7 +41,7 @@ pub trait Progress: Send {
     /// A further piece of the model's prose.
     fn text(&mut self, piece: &str);
     /// A further request may have left that no count covers, so the whole reservation is spent.
-    fn ran_on(&mut self) {}
+    fn ran_on(&mut self);
 }
 
 pub struct Request<'a> {
@@ -106,7 +106,7 @@ pub struct ToolResult {
 
 #[derive(Debug, Clone)]
 pub struct Reply {
-    /// The assistant turn in the provider's own form, to be sent back untouched.
+    /// The assistant turn in the provider's own form, to be sent back untouched. Null if it is empty.
     pub turn: Value,
     pub text: String,
     /// Empty unless the turn is [`Stop::Finished`]: the calls of any other turn are dropped, from `turn` too.

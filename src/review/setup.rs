@@ -27,7 +27,7 @@ pub struct Reviewer {
     pub(super) code: Arc<CodeMap>,
     pub(super) rules: Arc<Rules>,
     pub(super) identity: String,
-    engine: Option<Arc<dyn Engine>>,
+    engine: Option<Arc<Engine>>,
     pub(crate) extensions: Extensions,
     _base_copy: Arc<Option<tempfile::TempDir>>,
 }

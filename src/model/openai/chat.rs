@@ -26,6 +26,7 @@ fn body(model: &Model, request: &Request<'_>) -> Value {
                 }));
                 messages.extend(user_message(parts));
             }
+            Turn::Assistant(Value::Null) => {}
             Turn::Assistant(message) => messages.push(message.clone()),
         }
     }
@@ -58,7 +59,6 @@ fn read(request: &Request<'_>, answer: &Value) -> Option<Reply> {
     let choice = &answer["choices"][0];
     let message = choice["message"].as_object()?;
     let stop = match string(&choice["finish_reason"]) {
-        _ if lost_part_of_prompt(request, answer) => Stop::ContextFull,
         _ if !string(&choice["message"]["refusal"]).is_empty() => Stop::Refusal(None),
         // Gemini says `stop` when it has calls, too.
         "stop" | "tool_calls" | "function_call" | "eos" => Stop::Finished,
@@ -80,8 +80,8 @@ fn read(request: &Request<'_>, answer: &Value) -> Option<Reply> {
         if stop == Stop::Finished { calls(&mut turn, request.history.len()) } else { Vec::new() };
     if calls.is_empty() {
         turn.as_object_mut()?.shift_remove("tool_calls");
-        turn["content"] = if text.is_empty() { "(no answer)" } else { &text }.into();
     }
+    let turn = if calls.is_empty() && text.trim().is_empty() { Value::Null } else { turn };
     Some(Reply { turn, text, calls, stop })
 }
 
@@ -104,7 +104,7 @@ fn calls(turn: &mut Value, turn_number: usize) -> Vec<ToolCall> {
 }
 
 /// Ollama drops what does not fit its context, and says nothing. A verdict on unseen code is worthless.
-fn lost_part_of_prompt(request: &Request<'_>, answer: &Value) -> bool {
+pub fn lost_part_of_prompt(request: &Request<'_>, answer: &Value) -> bool {
     let turn_bytes = |turn: &Turn| match turn {
         Turn::User { results, parts } => results
             .iter()

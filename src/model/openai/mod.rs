@@ -14,9 +14,10 @@ use serde_json::{Value, json};
 
 use super::transport::Transport;
 use super::{
-    AttemptError, Model, Progress, Provider, Reply, Request, Service, Tokens, ToolCall, ToolResult,
-    count, errors, string, variable,
+    AttemptError, Model, Progress, Provider, Reply, Request, Service, Stop, Tokens, ToolCall,
+    ToolResult, count, errors, string, variable,
 };
+use crate::report::FailureKind;
 
 const DEFAULT_BASE_URL: &str = "https://api.openai.com/v1";
 
@@ -47,11 +48,28 @@ impl Provider for OpenAi {
     ) -> Result<Reply, AttemptError> {
         let body = (self.api.body)(&self.model, request).to_string();
         let sent_bytes = body.len();
-        let answer = self.post(body).await?;
+        let answer = match self.post(body).await {
+            // llama.cpp reports a malformed tool call as its own failure, and the model should hear of it.
+            Err(error) if error.failure.message.contains("Failed to parse input at pos") => {
+                let stop = Stop::Unusable("malformed tool call".to_owned());
+                return Ok(Reply {
+                    turn: Value::Null,
+                    text: String::new(),
+                    calls: Vec::new(),
+                    stop,
+                });
+            }
+            answer => answer?,
+        };
         let reported = self.tokens(&answer["usage"]);
         progress.tokens(reported);
         if !answer["error"].is_null() {
             return Err(errors::refused_late(&self.model, &answer.to_string()));
+        }
+        if chat::lost_part_of_prompt(request, &answer) {
+            let message =
+                "Ollama dropped part of the prompt; raise OLLAMA_CONTEXT_LENGTH to 32768 or more";
+            return Err(AttemptError::new(FailureKind::TooLong, message));
         }
         let reply = (self.api.read)(request, &answer).ok_or_else(|| {
             errors::broken(&self.model, &std::io::Error::other("the answer holds no reply"))

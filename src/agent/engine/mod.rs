@@ -1,4 +1,4 @@
-//! Our own tool-use loop, on a model service's API.
+//! The tool-use loop. It runs on a service's API and on `claude` alike.
 
 mod route;
 mod throttle;
@@ -6,14 +6,11 @@ mod throttle;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::Result;
-use async_trait::async_trait;
 use futures::future::join_all;
 
 use super::budget::{Refused, token_ceiling};
-use super::engine::{Conversation, Ending, Engine};
 use super::seat::{Limit, Seat};
-use crate::model::{Model, Part, Reply, Stop, ToolResult, Turn};
+use crate::model::{Part, Provider, Reply, Stop, ToolResult, Turn};
 use crate::report::{Failure, FailureKind};
 use crate::settings::Effort;
 use route::{Prompt, Route};
@@ -21,24 +18,23 @@ use route::{Prompt, Route};
 /// Covers the service's own text about tools, and the framing of a turn.
 const FRAMING_TOKENS: u64 = 600;
 
-pub struct ApiEngine {
-    routes: HashMap<String, Arc<Route>>,
+pub struct Engine {
+    routes: HashMap<String, Route>,
 }
 
-impl ApiEngine {
-    /// Prepares a client for each model of the run.
-    pub async fn connect(models: &[Model]) -> Result<Self> {
-        let mut routes = HashMap::new();
-        for model in models {
-            routes.insert(
-                model.name.clone(),
-                Arc::new(Route::new(crate::model::connect(model).await?)),
-            );
+impl Engine {
+    /// Takes a provider for each model of the run, by the model's name.
+    pub(super) fn new(providers: impl IntoIterator<Item = (String, Arc<dyn Provider>)>) -> Self {
+        Self {
+            routes: providers
+                .into_iter()
+                .map(|(name, provider)| (name, Route::new(provider)))
+                .collect(),
         }
-        Ok(Self { routes })
     }
 
-    fn conversation(&self, seat: Arc<Seat>) -> ApiConversation {
+    /// Nothing is sent until the conversation is.
+    pub(super) fn start(&self, seat: Arc<Seat>) -> Conversation {
         let run = &seat.run;
         let tools = run
             .toolbox
@@ -53,19 +49,14 @@ impl ApiEngine {
         } else {
             16_000
         };
-        let route = self.routes[&seat.model.name].clone();
-        ApiConversation { route, history: Vec::new(), prompt_tokens, wanted_tokens: wanted, seat }
-    }
-}
-
-#[async_trait]
-impl Engine for ApiEngine {
-    fn start(&self, seat: Arc<Seat>) -> Box<dyn Conversation> {
-        Box::new(self.conversation(seat))
+        let route = self.routes[&seat.model.name].for_conversation();
+        Conversation { route, history: Vec::new(), prompt_tokens, wanted_tokens: wanted, seat }
     }
 
-    async fn warm(&self, seat: Arc<Seat>, shared: Part) {
-        let mut conversation = self.conversation(seat);
+    /// Writes the tools, the system text and `shared` to the prompt cache, if the provider can.
+    /// A failure here is only a missed saving, so it is not reported.
+    pub(super) async fn warm(&self, seat: Arc<Seat>, shared: Part) {
+        let mut conversation = self.start(seat);
         if conversation.route.can_warm() {
             conversation.wanted_tokens = 0;
             conversation.append(Vec::new(), vec![shared, Part::own("Wait.")]);
@@ -74,9 +65,9 @@ impl Engine for ApiEngine {
     }
 }
 
-struct ApiConversation {
+pub struct Conversation {
     seat: Arc<Seat>,
-    route: Arc<Route>,
+    route: Route,
     history: Vec<Turn>,
     /// An upper bound on the size of the next request.
     prompt_tokens: u64,
@@ -84,9 +75,23 @@ struct ApiConversation {
     wanted_tokens: u32,
 }
 
-#[async_trait]
-impl Conversation for ApiConversation {
-    async fn send(&mut self, parts: Vec<Part>) -> Ending {
+#[derive(Debug, Clone, PartialEq)]
+pub enum Ending {
+    /// The seat holds a valid report.
+    Reported,
+    /// The model ended its turn with this prose.
+    Said(String),
+    /// The reply was cut off or otherwise unusable, and was discarded.
+    Discarded,
+    /// A limit leaves room for a last turn at most.
+    Limit(Limit),
+    Failed(Failure),
+}
+
+impl Conversation {
+    /// Adds `parts` to the conversation and lets the model work, until [`Seat::ending`] has an ending.
+    /// Dropping the future stops the work and leaves the conversation fit for another `send`.
+    pub async fn send(&mut self, parts: Vec<Part>) -> Ending {
         self.append(Vec::new(), parts);
         loop {
             let ending = match self.request().await {
@@ -99,9 +104,7 @@ impl Conversation for ApiConversation {
             }
         }
     }
-}
 
-impl ApiConversation {
     async fn request(&mut self) -> Result<Reply, Refused> {
         let model = &self.seat.model;
         let max_tokens = self.wanted_tokens.min(model.max_output).min(model.context_window / 4);

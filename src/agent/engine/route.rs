@@ -21,6 +21,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 pub struct Route {
     provider: Arc<dyn Provider>,
+    health: Arc<Health>,
+}
+
+/// What all conversations learn of the service together.
+struct Health {
     throttle: Throttle,
     /// Requests in a row that failed through all their retries.
     given_up: AtomicU32,
@@ -36,12 +41,17 @@ pub struct Prompt<'a> {
 
 impl Route {
     pub fn new(provider: Arc<dyn Provider>) -> Self {
-        Self {
-            provider,
+        let health = Health {
             throttle: Throttle::new(),
             given_up: AtomicU32::new(0),
             down: Mutex::new(None),
-        }
+        };
+        Self { provider, health: Arc::new(health) }
+    }
+
+    pub fn for_conversation(&self) -> Self {
+        let provider = self.provider.for_conversation().unwrap_or_else(|| self.provider.clone());
+        Self { provider, health: self.health.clone() }
     }
 
     pub fn can_warm(&self) -> bool {
@@ -62,12 +72,12 @@ impl Route {
             .build();
         let mut retries = 0;
         loop {
-            if let Some(failure) = self.down.lock().clone() {
+            if let Some(failure) = self.health.down.lock().clone() {
                 return Err(Refused::Failed(failure));
             }
             let error = match self.attempt(seat, prompt).await? {
                 Ok(answered) => {
-                    self.given_up.store(0, Ordering::Relaxed);
+                    self.health.given_up.store(0, Ordering::Relaxed);
                     return Ok(answered);
                 }
                 Err(error) => error,
@@ -104,10 +114,11 @@ impl Route {
             priority: seat.priority(),
             prompt_tokens: prompt.token_ceiling,
             max_tokens: prompt.max_tokens,
+            requests: self.provider.most_requests(),
             can_wrap_up: seat.turns() > 0 && seat.last_turn().is_none(),
         };
         let lease = run.budget.reserve(claim).await?;
-        let permit = self.throttle.admit().await;
+        let permit = self.health.throttle.admit().await;
         let request = Request {
             effort: run.settings.effort,
             system: &run.system,
@@ -137,8 +148,8 @@ impl Route {
     fn give_up(&self, seat: &Seat, failure: Failure) -> Failure {
         // One wave of agents can fail in a short outage. Two waves mean that the service is down.
         let two_waves = seat.run.settings.concurrency.get().max(4).saturating_mul(2);
-        if self.given_up.fetch_add(1, Ordering::Relaxed) + 1 >= two_waves {
-            *self.down.lock() = Some(failure.clone());
+        if self.health.given_up.fetch_add(1, Ordering::Relaxed) + 1 >= two_waves {
+            *self.health.down.lock() = Some(failure.clone());
         }
         failure
     }
@@ -154,6 +165,7 @@ struct Meter<'a> {
     lease: Lease<'a>,
     began: Instant,
     tokens: Tokens,
+    ran_on: bool,
     outcome: String,
 }
 
@@ -169,6 +181,7 @@ impl<'a> Meter<'a> {
             lease,
             began: Instant::now(),
             tokens: Tokens::default(),
+            ran_on: false,
             outcome: "abandoned".to_owned(),
         }
     }
@@ -178,7 +191,7 @@ impl<'a> Meter<'a> {
             Ok(_) => self.tokens != Tokens::default(),
             Err(error) => !error.maybe_billed,
         };
-        if usage_is_whole {
+        if usage_is_whole && !self.ran_on {
             self.lease.charge(&self.tokens);
         }
         self.outcome = match result {
@@ -206,6 +219,10 @@ impl Progress for Meter<'_> {
 
     fn text(&mut self, piece: &str) {
         self.seat.emit(EventKind::Text { text: piece.to_owned() });
+    }
+
+    fn ran_on(&mut self) {
+        self.ran_on = true;
     }
 }
 

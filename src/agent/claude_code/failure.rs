@@ -1,0 +1,86 @@
+//! What it means when `claude` gives no reply.
+
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::model::{AttemptError, one_line};
+use crate::report::FailureKind;
+
+/// Its own first pause is shorter than this, so a longer one is the service's `retry-after`.
+const INVITED_WAIT: Duration = Duration::from_secs(1);
+
+/// What the lines before a `result` said.
+#[derive(Default)]
+pub struct Trouble {
+    error: String,
+    retry_after: Option<Duration>,
+    plan_is_used_up: bool,
+}
+
+impl Trouble {
+    pub fn notice(&mut self, line: &Value) {
+        if let Some(error) = line["error"].as_str() {
+            self.error = error.to_owned();
+        }
+        if let Some(wait) = line["retry_delay_ms"].as_u64().map(Duration::from_millis) {
+            self.retry_after = Some(wait).filter(|wait| *wait >= INVITED_WAIT);
+        }
+        if line["type"] == "rate_limit_event" {
+            let limit = &line["rate_limit_info"];
+            self.plan_is_used_up =
+                limit["status"] == "rejected" && !limit["rateLimitType"].is_null();
+        }
+    }
+
+    /// `result` ended a turn in which the model gave no whole reply. Its `subtype` often says "success".
+    pub fn explain(&self, result: &Value) -> AttemptError {
+        use FailureKind::{
+            Account, BadRequest, NoAnswer, Outage, Program, RateLimit, Refusal, TooLong,
+        };
+        let errors = result["errors"].as_array().into_iter().flatten();
+        let said = errors.chain([&result["result"]]).filter_map(Value::as_str).join("; ");
+        let reason = result["terminal_reason"].as_str().unwrap_or_default();
+        let (kind, next) = match self.error.as_str() {
+            _ if matches!(reason, "prompt_too_long" | "blocking_limit") => {
+                (TooLong, "lower --task-tokens")
+            }
+            _ if result["stop_reason"] == "refusal" => (Refusal, "try another --model"),
+            "authentication_failed" => (
+                Account,
+                "run `claude` and log in, or set CLAUDE_CODE_OAUTH_TOKEN or ANTHROPIC_API_KEY",
+            ),
+            "billing_error" => (Account, "add credit to the account"),
+            "model_not_found" => (Account, "check --model"),
+            "rate_limit" if self.plan_is_used_up => {
+                (Account, "wait for the plan's limit to reset, or set ANTHROPIC_API_KEY")
+            }
+            "rate_limit" => (RateLimit, "lower --concurrency, or try again later"),
+            "server_error" | "overloaded" => (Outage, "try again later, or set --fallback-model"),
+            "max_output_tokens" => (NoAnswer, "lower --effort"),
+            _ if reason == "api_error" => (BadRequest, "check --model and --effort"),
+            _ => (Program, "check that `claude -p hello` works"),
+        };
+        let said = if said.is_empty() { format!("no reply ({reason})") } else { said };
+        let message = format!("Claude Code failed ({}); {next}", one_line(&said));
+        AttemptError { retry_after: self.retry_after, ..AttemptError::new(kind, message) }
+    }
+}
+
+pub fn broken_stream() -> AttemptError {
+    let message = "Claude Code lost its connection in the middle of a reply; try again";
+    AttemptError { maybe_billed: true, ..AttemptError::new(FailureKind::Outage, message) }
+}
+
+pub fn exited(status: ExitStatus, stderr: &str) -> AttemptError {
+    program(&format!("ended without an answer ({})", one_line(&format!("{status} {stderr}"))))
+}
+
+pub fn program(what: &str) -> AttemptError {
+    let message = format!(
+        "Claude Code {what}; run `claude doctor`, or set ANTHROPIC_API_KEY and use --engine api"
+    );
+    AttemptError::new(FailureKind::Program, message)
+}

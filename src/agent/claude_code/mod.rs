@@ -1,0 +1,146 @@
+//! The Claude Code engine: the `claude` program signs in and carries each request.
+//!
+//! It runs with `--max-turns=1`, so one prompt is one request, and our own loop stays in charge:
+//! that loop reserves the budget, sends each call through the toolbox, and decides whether to go on.
+//! `claude` asks our MCP server for the same calls, and is handed the results.
+
+mod failure;
+mod mcp;
+mod process;
+mod program;
+mod transcript;
+mod user_settings;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, ensure};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::model::{AttemptError, Model, Progress, Provider, Reply, Request, Stop, Turn};
+use crate::report::FailureKind;
+use process::Process;
+use program::Program;
+pub use program::is_installed;
+
+/// A provider for each of `models`.
+pub async fn connect(models: &[Model]) -> Result<Vec<Arc<dyn Provider>>> {
+    for model in models {
+        ensure!(
+            model.service.serves_claude(),
+            "Claude Code cannot run {}. Use --engine api",
+            model.name
+        );
+    }
+    let program = Arc::new(Program::find().await?);
+    let providers = models.iter().map(|model| {
+        let shared = Shared {
+            program: program.clone(),
+            model: model.clone(),
+            marks_cache: AtomicBool::new(true),
+        };
+        ClaudeCode::provider(Arc::new(shared))
+    });
+    Ok(providers.collect())
+}
+
+/// One conversation.
+struct ClaudeCode {
+    shared: Arc<Shared>,
+    /// Taken out during an attempt, so that abandoning the attempt ends the process.
+    waiting: Mutex<Option<Waiting>>,
+}
+
+/// What the conversations with one model share.
+struct Shared {
+    program: Arc<Program>,
+    model: Model,
+    /// Our cache marker is the fourth of four. It goes if a version of `claude` needs the place.
+    marks_cache: AtomicBool,
+}
+
+/// A process between two requests.
+struct Waiting {
+    process: Process,
+    /// The turns that it has seen, its own last reply included.
+    turns: usize,
+    max_tokens: u32,
+}
+
+#[async_trait]
+impl Provider for ClaudeCode {
+    async fn attempt(
+        &self,
+        request: &Request<'_>,
+        progress: &mut dyn Progress,
+    ) -> Result<Reply, AttemptError> {
+        let Shared { program, model, marks_cache } = &*self.shared;
+        let (mut process, max_tokens, prompt) = match self.resume(request).await {
+            Some((Waiting { process, max_tokens, .. }, prompt)) => (process, max_tokens, prompt),
+            None => {
+                let process = Process::start(program, model, request).await?;
+                (
+                    process,
+                    request.max_tokens,
+                    transcript::whole(request.history, marks_cache.load(Ordering::Relaxed)),
+                )
+            }
+        };
+        let reply = process.ask(prompt, progress).await.map_err(|mut error| {
+            if error.failure.message.contains("cache_control")
+                && marks_cache.swap(false, Ordering::Relaxed)
+            {
+                error.failure.kind = FailureKind::Outage;
+            }
+            error
+        })?;
+        if is_ordinary(&reply) {
+            *self.waiting.lock() =
+                Some(Waiting { process, turns: request.history.len() + 1, max_tokens });
+        } else if request.max_tokens > 0 {
+            drop(process);
+            progress.ran_on();
+        }
+        Ok(reply)
+    }
+
+    fn can_warm(&self) -> bool {
+        true
+    }
+
+    fn for_conversation(&self) -> Option<Arc<dyn Provider>> {
+        Some(Self::provider(self.shared.clone()))
+    }
+
+    fn most_requests(&self) -> u32 {
+        2
+    }
+}
+
+impl ClaudeCode {
+    fn provider(shared: Arc<Shared>) -> Arc<dyn Provider> {
+        Arc::new(Self { shared, waiting: Mutex::new(None) })
+    }
+
+    /// The waiting process and its next prompt, if `request` carries on where that process stands.
+    async fn resume(&self, request: &Request<'_>) -> Option<(Waiting, Vec<Value>)> {
+        let mut waiting = self.waiting.lock().take()?;
+        let [Turn::User { results, parts }] = request.history.get(waiting.turns..)? else {
+            return None;
+        };
+        // Its limit on a reply was fixed when it started, and the budget may allow less now.
+        let can_go_on =
+            waiting.max_tokens <= request.max_tokens && waiting.process.deliver(results).await;
+        can_go_on.then(|| (waiting, transcript::next(parts)))
+    }
+}
+
+/// After any other reply, `claude` asks again by itself, whatever `--max-turns` says.
+fn is_ordinary(reply: &Reply) -> bool {
+    let says_something = !reply.calls.is_empty() || !reply.text.trim().is_empty();
+    reply.stop == Stop::Finished
+        && says_something
+        && reply.calls.iter().all(|call| call.input.is_object())
+}

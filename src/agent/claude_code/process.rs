@@ -1,0 +1,183 @@
+//! One running `claude`, and the JSON lines that we exchange with it.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use itertools::Itertools;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::failure::{self, Trouble};
+use super::mcp::{McpServer, SERVER_NAME, TOOL_PREFIX};
+use super::program::Program;
+use crate::agent::child::Child;
+use crate::model::{AttemptError, MessageReader, Model, Progress, Reply, Request, ToolResult};
+
+const STDERR_BYTES: u64 = 4096;
+/// How long a process that makes no request may take to wind up a turn, or to exit.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Dropping it ends the process and whatever that started.
+pub struct Process {
+    child: Child,
+    stdin: ChildStdin,
+    stdout: Lines<BufReader<ChildStdout>>,
+    stderr: AbortOnDropHandle<String>,
+    server: McpServer,
+    /// The calls of the last reply that it will bring to our server.
+    awaited: Vec<String>,
+    _files: TempDir,
+}
+
+impl Process {
+    pub async fn start(
+        program: &Program,
+        model: &Model,
+        request: &Request<'_>,
+    ) -> Result<Self, AttemptError> {
+        let started = Self::spawn(program, model, request).await;
+        started.map_err(|error| failure::program(&format!("could not be started ({error:#})")))
+    }
+
+    async fn spawn(
+        program: &Program,
+        model: &Model,
+        request: &Request<'_>,
+    ) -> anyhow::Result<Self> {
+        let server = McpServer::start(request.tools).await?;
+        let (command, files) = program.command(model, request, &server)?;
+        let mut child = Child::spawn(command)?;
+        let stdin = child.0.stdin().take().context("no stdin")?;
+        let stdout = BufReader::new(child.0.stdout().take().context("no stdout")?).lines();
+        let mut pipe = child.0.stderr().take().context("no stderr")?;
+        let stderr = AbortOnDropHandle::new(tokio::spawn(async move {
+            let mut start = Vec::new();
+            _ = (&mut pipe).take(STDERR_BYTES).read_to_end(&mut start).await;
+            _ = tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await;
+            String::from_utf8_lossy(&start).into_owned()
+        }));
+        Ok(Self { child, stdin, stdout, stderr, server, awaited: Vec::new(), _files: files })
+    }
+
+    /// Sends a prompt, and returns as soon as the model's reply is whole.
+    pub async fn ask(
+        &mut self,
+        content: Vec<Value>,
+        progress: &mut dyn Progress,
+    ) -> Result<Reply, AttemptError> {
+        // Without `client_composed`, `@path` in a diff attaches that file and a leading `/` runs a command.
+        let prompt = json!({ "type": "user", "message": { "role": "user", "content": content }, "client_composed": true });
+        // If it has exited, the end of its output says why.
+        _ = self.stdin.write_all(format!("{prompt}\n").as_bytes()).await;
+
+        let (mut reader, mut trouble, mut tools) =
+            (MessageReader::default(), Trouble::default(), None);
+        loop {
+            let Some(line) = self.next_line().await else {
+                return Err(AttemptError { maybe_billed: tools.is_some(), ..self.exited().await });
+            };
+            match (line["type"].as_str(), line["subtype"].as_str()) {
+                (Some("system"), Some("init")) => tools = Some(confined_tools(&line)?),
+                (Some("system"), Some("api_retry")) if reader.has_begun() => {
+                    return Err(failure::broken_stream());
+                }
+                (Some("stream_event"), _)
+                    if line["event"]["type"] == "message_start" && reader.has_begun() =>
+                {
+                    return Err(failure::broken_stream());
+                }
+                (Some("stream_event"), _) => {
+                    reader.push(&line["event"], progress);
+                    if line["event"]["type"] == "message_stop" {
+                        break;
+                    }
+                }
+                (Some("result"), _) => {
+                    return Err(AttemptError {
+                        maybe_billed: reader.has_begun(),
+                        ..trouble.explain(&line)
+                    });
+                }
+                _ => trouble.notice(&line),
+            }
+        }
+        let tools = tools.ok_or_else(|| failure::program("did not say which tools it offers"))?;
+        let mut reply = reader.finish().map_err(|_| failure::broken_stream())?;
+        let offered = reply.calls.iter().filter(|call| tools.contains(&call.name));
+        self.awaited = offered.map(|call| call.id.clone()).collect();
+        for call in &mut reply.calls {
+            call.name = call.name.strip_prefix(TOOL_PREFIX).unwrap_or(&call.name).to_owned();
+        }
+        Ok(reply)
+    }
+
+    /// Hands over the results of the last reply. True if the model will see each of them as it is,
+    /// and the process now waits for a prompt.
+    pub async fn deliver(&mut self, results: &[ToolResult]) -> bool {
+        self.server.answer(results);
+        loop {
+            let Ok(Some(line)) = tokio::time::timeout(PATIENCE, self.next_line()).await else {
+                return false;
+            };
+            match line["type"].as_str() {
+                Some("result") => return self.awaited.is_empty(),
+                Some("stream_event") => return false,
+                Some("user") => {
+                    for block in line["message"]["content"].as_array().into_iter().flatten() {
+                        let result =
+                            results.iter().find(|result| block["tool_use_id"] == result.call_id);
+                        if let Some(result) =
+                            result.filter(|result| text_of(block).contains(result.text.trim()))
+                        {
+                            self.awaited.retain(|id| *id != result.call_id);
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// `None` at the end of its output.
+    async fn next_line(&mut self) -> Option<Value> {
+        Some(serde_json::from_str(&self.stdout.next_line().await.ok()??).unwrap_or_default())
+    }
+
+    async fn exited(&mut self) -> AttemptError {
+        let last_words = async { (self.child.0.wait().await, (&mut self.stderr).await) };
+        match tokio::time::timeout(PATIENCE, last_words).await {
+            Ok((Ok(status), Ok(stderr))) => failure::exited(status, &stderr),
+            _ => failure::program("stopped answering"),
+        }
+    }
+}
+
+/// The tools that `init` lists, once it shows that they are ours and no others.
+fn confined_tools(init: &Value) -> Result<Vec<String>, AttemptError> {
+    let mut servers = init["mcp_servers"].as_array().into_iter().flatten();
+    if !servers.any(|server| server["name"] == SERVER_NAME && server["status"] == "connected") {
+        return Err(failure::program(
+            "did not connect to our tools; a managed policy may forbid MCP servers",
+        ));
+    }
+    let tools = init["tools"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let (ours, others): (Vec<_>, Vec<_>) =
+        tools.map(str::to_owned).partition(|name| name.starts_with(TOOL_PREFIX));
+    if !others.is_empty() || init["permissionMode"] != "dontAsk" {
+        let (mode, others) = (&init["permissionMode"], others.join(", "));
+        return Err(failure::program(&format!(
+            "is not confined to our tools (mode {mode}, other tools: {others})"
+        )));
+    }
+    Ok(ours)
+}
+
+fn text_of(result: &Value) -> String {
+    match &result["content"] {
+        Value::Array(blocks) => blocks.iter().filter_map(|block| block["text"].as_str()).join("\n"),
+        content => content.as_str().unwrap_or_default().to_owned(),
+    }
+}
