@@ -1,0 +1,63 @@
+//! Failures that look alike on the wire and need different handling.
+
+use axum::response::{IntoResponse, Redirect};
+
+use super::gateway::Server;
+use super::once;
+use crate::support::{API_KEY, ModelServer, Reply, Repo, assert_contains, assert_lacks};
+
+#[test]
+fn an_error_that_will_not_pass_is_not_retried_and_names_the_next_step() {
+    for (reply, next_step) in [
+        (Reply::error(400, "Your credit balance is too low to access the API."), "add credit"),
+        (
+            Reply::error(429, "Limit reached.").error_code("enforced_spend_limit_reached"),
+            "spend limit",
+        ),
+        (Reply::error(403, "Forbidden."), "may use claude-sonnet-5-6"),
+        (Reply::error(404, "model: claude-sonnet-5-6"), "check --model"),
+        (Reply::error(500, "Broken.").header("x-should-retry", "false"), "req_stand_in"),
+        (Reply::error(401, &format!("{API_KEY} is not valid")), "check ANTHROPIC_API_KEY"),
+    ] {
+        let model = ModelServer::start(move |_| reply.clone());
+        let run = Repo::with_defects(1).cli().model(&model).arg("review").json().exits(3);
+        assert_contains(run.file("src/file0.py")["reason"].as_str().unwrap(), next_step);
+        assert_lacks(&(run.stdout + &run.stderr), API_KEY);
+        assert_eq!(model.requests().len(), 1, "{next_step}");
+    }
+}
+
+#[test]
+fn a_stream_that_ends_in_an_error_is_retried_and_billed_for_what_came() {
+    let model = once(|_| Reply::text(&"x".repeat(3000)).overloaded_midway());
+    let run = Repo::with_defects(1).cli().model(&model).arg("review").json().exits(0);
+    assert_eq!(run.places(), ["src/file0.py:2"]);
+    assert_eq!(run.report()["usage"]["output_tokens"], model.meter().output_tokens - 1 + 1000);
+}
+
+#[test]
+fn nothing_in_a_turn_with_an_unknown_ending_is_used() {
+    for reason in ["schema_enforcement_failed", "invented_next_year"] {
+        let model = once(move |_| Reply::findings([]).stop(reason));
+        let run = Repo::with_defects(1).cli().model(&model).arg("review").json().exits(0);
+        assert_eq!(run.places(), ["src/file0.py:2"]);
+    }
+}
+
+#[test]
+fn a_redirect_is_not_followed() {
+    let elsewhere = ModelServer::planted();
+    let target = format!("{}/v1/messages", elsewhere.url());
+    let server =
+        Server::start(move |_| std::future::ready(Redirect::temporary(&target).into_response()));
+    let repo = Repo::with_defects(1);
+    let anthropic =
+        repo.cli().model(&elsewhere).env("ANTHROPIC_BASE_URL", &server.url).arg("review");
+    for cli in [anthropic, super::compatible::local(&repo, &server.url)] {
+        assert_contains(
+            cli.json().exits(3).file("src/file0.py")["reason"].as_str().unwrap(),
+            "redirect",
+        );
+    }
+    assert_eq!(elsewhere.meter().requests, 0);
+}
