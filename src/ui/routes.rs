@@ -35,14 +35,11 @@ pub fn routes(app: Arc<App>, guard: Arc<Guard>) -> Router {
         .route("/api/stream", get(stream))
         .route("/api/plan", post(plan))
         .route("/api/review", post(review))
-        .route("/api/review/stop", post(|app: Shared| async move { done(app.stop_review()) }))
+        .route("/api/review/stop", post(stop_review))
         .route("/api/runs/open", post(open_run))
         .route("/api/message", post(message))
-        .route("/api/message/stop", post(|app: Shared| async move { done(app.stop_answer()) }))
-        .route(
-            "/api/session/new",
-            post(|app: Shared| async move { done(app.new_conversation().await) }),
-        )
+        .route("/api/message/stop", post(stop_answer))
+        .route("/api/session/new", post(new_conversation))
         .fallback(async || Refusal(StatusCode::NOT_FOUND, "there is no such address".to_owned()))
         .layer(middleware::from_fn_with_state(guard, admit))
         .with_state(app)
@@ -80,11 +77,11 @@ struct Choice {
 }
 
 async fn plan(State(app): Shared, Body(choice): Body<Choice>) -> Result<Response, Refusal> {
-    app.plan(choice.base, choice.full).await.map(done)
+    app.plan(choice.base, choice.full).await.map(|()| done())
 }
 
 async fn review(State(app): Shared, Body(choice): Body<Choice>) -> Result<Response, Refusal> {
-    app.review(choice.base, choice.full).await.map(done)
+    app.review(choice.base, choice.full).await.map(|()| done())
 }
 
 #[derive(Deserialize)]
@@ -93,7 +90,7 @@ struct EarlierRun {
 }
 
 async fn open_run(State(app): Shared, Body(run): Body<EarlierRun>) -> Result<Response, Refusal> {
-    app.open(run.id).await.map(done)
+    app.open(run.id).await.map(|()| done())
 }
 
 #[derive(Deserialize)]
@@ -102,10 +99,25 @@ struct Message {
 }
 
 async fn message(State(app): Shared, Body(message): Body<Message>) -> Result<Response, Refusal> {
-    app.ask(message.text).await.map(done)
+    app.ask(message.text).await.map(|()| done())
 }
 
-fn done((): ()) -> Response {
+async fn stop_review(State(app): Shared) -> Response {
+    app.stop_review();
+    done()
+}
+
+async fn stop_answer(State(app): Shared) -> Response {
+    app.stop_answer();
+    done()
+}
+
+async fn new_conversation(State(app): Shared) -> Response {
+    app.new_conversation().await;
+    done()
+}
+
+fn done() -> Response {
     Json(json!({"ok": true})).into_response()
 }
 

@@ -10,7 +10,10 @@ export default [
     rules: {
       eqeqeq: "error",
       "prefer-const": "error",
-      "no-restricted-properties": ["error", ...parsesHtml.map((property) => ({ property, message: "Use h() or fill()." }))],
+      "no-restricted-properties": [
+        "error",
+        ...parsesHtml.map((property) => ({ property, message: "Use h() or fill()." })),
+      ],
     },
   },
   { files: ["tests/browser/**"], languageOptions: { globals: globals.node } },

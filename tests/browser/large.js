@@ -16,11 +16,16 @@ await onPage(process.env.PAGE, async (page) => {
   await page.locator("#findings .finding").first().waitFor();
   const times = { open: await page.evaluate(painted) };
   for (const tab of ["diff", "timeline", "details"]) {
-    const before = await page.evaluate((id) => [performance.now(), document.getElementById(id).click()][0], `tab-${tab}`);
+    const before = await page.evaluate(
+      (id) => [performance.now(), document.getElementById(id).click()][0],
+      `tab-${tab}`,
+    );
     times[tab] = (await page.evaluate(painted)) - before;
   }
   const spelled = Object.entries(times).map(([name, ms]) => `${name} ${Math.round(ms)} ms`);
-  console.log(`${run.events.length} events, ${(JSON.stringify(run).length / 1e6).toFixed(1)} MB: ${spelled.join(", ")}`);
+  console.log(
+    `${run.events.length} events, ${(JSON.stringify(run).length / 1e6).toFixed(1)} MB: ${spelled.join(", ")}`,
+  );
 
   await heading(page, verdict);
   await page.keyboard.press("3");

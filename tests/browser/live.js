@@ -89,7 +89,10 @@ async function tryHostileMarkdown(page) {
   await page.getByRole("button", { name: "Chat" }).press("Enter");
   await page.keyboard.type("Be hostile\n");
   await page.getByText("The end.").waitFor();
-  assert.match(await page.locator(".turn").last().innerText(), /<script>[^]*<img[^]*javascript:[^]*<U\+202E>[^]*<iframe/);
+  assert.match(
+    await page.locator(".turn").last().innerText(),
+    /<script>[^]*<img[^]*javascript:[^]*<U\+202E>[^]*<iframe/,
+  );
   assert.equal(await page.locator(".workspace :is(script, img, a, iframe)").count(), 0);
   assert.equal(await page.evaluate(() => window.hacked), undefined);
   await page.getByRole("button", { name: "New conversation" }).press("Enter");

@@ -31,10 +31,18 @@ export async function onPage(url, use) {
 /** Checks that the page fits, in light, dark and narrow. With SCREENSHOTS set, it saves each. */
 export async function look(page, name) {
   const wide = page.viewportSize();
-  for (const [variant, colorScheme, size] of [["dark", "dark", wide], ["narrow", "light", { width: 390, height: 800 }], ["light", "light", wide]]) {
+  for (const [variant, colorScheme, size] of [
+    ["dark", "dark", wide],
+    ["narrow", "light", { width: 390, height: 800 }],
+    ["light", "light", wide],
+  ]) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize(size);
-    const overflowing = await page.$$eval("html, main", (all) => all.filter((one) => one.scrollWidth > one.clientWidth).length);
+    await page.evaluate(() => new Promise((painted) => requestAnimationFrame(() => requestAnimationFrame(painted))));
+    const overflowing = await page.$$eval(
+      "html, main",
+      (all) => all.filter((one) => one.scrollWidth > one.clientWidth).length,
+    );
     assert.equal(overflowing, 0, `${name} scrolls sideways when ${variant}`);
     if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${variant}.png` });
   }

@@ -50,7 +50,7 @@ const HOSTILE: &str = "<script>window.hacked = true</script>\n\n<img src=/leak o
     ```\"><img src=/leak>\n</code></pre><iframe src=/leak></iframe>\n```\nThe end.";
 
 const ANSWER: &str = "Yes. `percent` runs **from 1 to 100** (`src/coupon.ts:3`), and `total` uses it as a fraction:\n\n\
-    ```ts\ntotal(items, { percent: 10 }) // -9 * subtotal\n```\n\nDividing by 100 and rounding fixes it.";
+    ```ts\n1000 - 1000 * 10 // -9000 cents\n```\n\nDividing by 100 and rounding fixes it.";
 
 pub fn repo() -> Repo {
     Repo::with_change(

@@ -90,7 +90,9 @@ function addToAgent(agent, event) {
       addUsage(agent.usage, event.usage);
       const ended = { end: now, outcome: event.outcome, usage: event.usage };
       const open = steps.findLast((step) => step.type === "request" && step.end === undefined);
-      return open ? Object.assign(open, ended) : steps.push({ type: "request", start: now - event.duration_ms, ...ended });
+      return open
+        ? Object.assign(open, ended)
+        : steps.push({ type: "request", start: now - event.duration_ms, ...ended });
     }
     case "tool_started":
       return steps.push({ type: "call", start: now, id: event.call, tool: event.tool, input: event.input });
@@ -100,7 +102,9 @@ function addToAgent(agent, event) {
       return call && Object.assign(call, { end: now, decision, output, duration_ms });
     }
     case "text":
-      return last?.type === "text" ? (last.text += event.text) : steps.push({ type: "text", start: now, text: event.text });
+      return last?.type === "text"
+        ? (last.text += event.text)
+        : steps.push({ type: "text", start: now, text: event.text });
     case "retry":
       return steps.push({ type: "retry", start: now, end: now + event.delay_ms, text: event.reason });
     case "agent_ended":

@@ -31,7 +31,11 @@ export function listen(onState, onUpdate) {
   const stream = new EventSource(`/api/stream?token=${encodeURIComponent(token)}`);
   stream.addEventListener("state", ({ data }) => onState(JSON.parse(data)));
   stream.addEventListener("update", ({ data }) => onUpdate(JSON.parse(data)));
-  stream.addEventListener("error", () => warn("The connection to agent-review is lost. Trying again…"));
+  stream.addEventListener("error", () => {
+    const refused = stream.readyState === EventSource.CLOSED;
+    const advice = refused ? "Open the address that `agent-review ui` last printed." : "Trying again…";
+    warn(`The connection to agent-review is lost. ${advice}`);
+  });
 }
 
 /** @param {string | null} message */

@@ -17,7 +17,10 @@ export function drawBanner(run, activity, noModel) {
   byId("banner").className = `banner ${tone}`;
   // It is a live region, so it is only written when it changes.
   if (byId("headline").textContent !== title) fill(byId("headline"), title);
-  fill(byId("facts"), [h("span.path", {}, report.subject.label), ...facts].map((fact) => h("span", {}, fact)));
+  fill(
+    byId("facts"),
+    [h("span.path", {}, report.subject.label), ...facts].map((fact) => h("span", {}, fact)),
+  );
   fill(
     byId("remarks"),
     report.failures.slice(0, 5).map(({ message }) => h("p.problem", {}, withCode(message))),
@@ -36,7 +39,8 @@ const planned = ({ report }, _activity, noModel) => {
   const { agents = [], estimate } = report.plan ?? {};
   const files = new Set(agents.flatMap((agent) => agent.files)).size;
   const facts = [`${counted(report.files.length, "file")} changed`];
-  if (!report.files.length) return { tone: "neutral", title: "Nothing to review: no file differs from this base.", facts: [] };
+  if (!report.files.length)
+    return { tone: "neutral", title: "Nothing to review: no file differs from this base.", facts: [] };
   if (!files) return { tone: "neutral", title: "No file needs a new review.", facts };
   facts.push(counted(agents.length, "agent"), `about ${tokens(estimate?.tokens ?? 0)} tokens`);
   if (noModel) return { tone: "warning", title: "No model is set up, so only the checks can run.", facts };
@@ -54,7 +58,8 @@ const running = ({ report }, { agents, lastMs, heardAt }) => {
 
 /** @type {Wording} */
 const finished = ({ report, headline, coverage, findings }) => {
-  const isClear = report.files.some((file) => file.status !== "skipped") && !findings.some(({ state }) => state === "open");
+  const isClear =
+    report.files.some((file) => file.status !== "skipped") && !findings.some(({ state }) => state === "open");
   const tone = { incomplete: "failed", "checks-only": "warning", complete: isClear ? "clear" : "found" }[report.status];
   return { tone, title: headline, facts: [coverage, duration(report.duration_ms)] };
 };
@@ -72,6 +77,10 @@ function drawCost({ report, phase }, activity) {
     byId("cost"),
     h("div", {}, h("b", {}, dollars(cost)), budget !== undefined && h("span.muted", {}, ` of ${dollars(budget)}`)),
     h("div.meter", {}, level),
-    h("small.muted", {}, phase === "planned" ? "estimated cost" : `${counted(usage.requests, "request")}, ${cached}% cached`),
+    h(
+      "small.muted",
+      {},
+      phase === "planned" ? "estimated cost" : `${counted(usage.requests, "request")}, ${cached}% cached`,
+    ),
   );
 }

@@ -18,7 +18,12 @@ export function card(finding, { showInDiff, ask }, withExcerpt) {
   const { severity, state, suggestion } = finding;
   const isOpen = state === "open";
   const places = (/** @type {string} */ label, /** @type {Place[] | undefined} */ all) =>
-    all?.length ? remark(label, all.map((place) => h("code", {}, placeName(place)))) : null;
+    all?.length
+      ? remark(
+          label,
+          all.map((place) => h("code", {}, placeName(place))),
+        )
+      : null;
   return h(
     `article.card.finding.${isOpen ? severity : "closed"}`,
     { tabindex: "-1", "data-finding": finding.id },
@@ -29,7 +34,11 @@ export function card(finding, { showInDiff, ask }, withExcerpt) {
       h("span.path", {}, placeName(finding)),
       h("span", {}, finding.category),
       finding.reviewer && h("span", {}, `${finding.reviewer} reviewer`),
-      h("span", {}, !isOpen ? state : finding.source === "check" ? "built-in check" : finding.verified ? "verified" : "unverified"),
+      h(
+        "span",
+        {},
+        !isOpen ? state : finding.source === "check" ? "built-in check" : finding.verified ? "verified" : "unverified",
+      ),
       h(
         "span.actions",
         {},
@@ -62,7 +71,14 @@ function excerpt({ path, line, end_line, code, anchor, excerpt }) {
   const highlight = highlighter(path);
   if (anchor === "removed" || anchor === "unfound") {
     const kind = anchor === "removed" ? ".removed" : "";
-    return code && h("div.listing", {}, code.split("\n").map((text) => codeRow(kind, [""], highlight(text))));
+    return (
+      code &&
+      h(
+        "div.listing",
+        {},
+        code.split("\n").map((text) => codeRow(kind, [""], highlight(text))),
+      )
+    );
   }
   const { first_line, text } = excerpt ?? { first_line: line, text: code };
   const rows = text.split("\n").map((text, index) => {

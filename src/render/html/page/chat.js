@@ -7,6 +7,7 @@ import { dollars, placeName } from "./format.js";
 import { prose } from "./prose.js";
 
 let answering = false;
+let wanted = true;
 
 export function wireChat() {
   const question = byId("question");
@@ -23,15 +24,23 @@ export function wireChat() {
   byId("stop-answer").onclick = () => post("message/stop");
   byId("new-chat").onclick = () => post("session/new");
   byId("toggle-chat").onclick = () => showChat(Boolean(byId("chat").hidden));
-  byId("chat").hidden = !matchMedia("(min-width: 1200px)").matches;
-  byId("toggle-chat").ariaExpanded = String(!byId("chat").hidden);
+  // Where there is no room for both, the review comes first.
+  const room = matchMedia("(min-width: 1200px)");
+  room.onchange = () => placeChat(room.matches && wanted);
+  placeChat(room.matches);
 }
 
 /** @param {boolean} shown */
 function showChat(shown) {
+  wanted = shown;
+  placeChat(shown);
+  if (shown) byId("question").focus();
+}
+
+/** @param {boolean} shown */
+function placeChat(shown) {
   byId("chat").hidden = !shown;
   byId("toggle-chat").ariaExpanded = String(shown);
-  if (shown) byId("question").focus();
 }
 
 /** Begins a question about `finding`. @param {Finding} finding */
@@ -50,7 +59,12 @@ export function drawChat({ turns, usage }, from) {
   const following = log.scrollHeight - log.scrollTop - log.clientHeight < 60;
   const drawn = [...log.querySelectorAll(".turn")];
   const isNewTurn = from + turns.length > drawn.length;
-  if (from === 0) fill(log, !turns.length && emptyState("Ask about this change", "An agent reads the code and the last review, then answers."));
+  if (from === 0)
+    fill(
+      log,
+      !turns.length &&
+        emptyState("Ask about this change", "An agent reads the code and the last review, then answers."),
+    );
   for (const replaced of drawn.slice(from)) replaced.remove();
   log.append(...turns.map(turnElement));
   if (following || isNewTurn) log.scrollTop = log.scrollHeight;

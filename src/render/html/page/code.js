@@ -10,7 +10,8 @@ const KEYWORDS = new Set(
   struct super switch this throw throws trait true True try type typedef typeof undefined unless unsafe use using var
   void when where while with yield`.split(/\s+/),
 );
-const HASH_COMMENTS = /(^|[./])(py|python|pyi|rb|ruby|sh|bash|zsh|pl|r|ex|exs|nix|tf|toml|ya?ml|cmake|makefile|dockerfile)$/i;
+const HASH_COMMENTS =
+  /(^|[./])(py|python|pyi|rb|ruby|sh|bash|zsh|pl|r|ex|exs|nix|tf|toml|ya?ml|cmake|makefile|dockerfile)$/i;
 const DASH_COMMENTS = /(^|\.)(sql|lua|hs)$/i;
 const NOT_CODE = /^$|(^|\.)(md|markdown|txt|text|rst|csv|tsv|lock|log)$/i;
 const LONGEST_HIGHLIGHTED_LINE = 1000;
@@ -61,5 +62,10 @@ export function highlighter(name) {
  * @param {(Node | string)[]} code
  */
 export function codeRow(classes, numbers, code) {
-  return h(`div.row${classes}`, {}, numbers.map((number) => h("span.gutter", {}, number)), h("code", {}, code));
+  return h(
+    `div.row${classes}`,
+    {},
+    numbers.map((number) => h("span.gutter", {}, number)),
+    h("code", {}, code),
+  );
 }

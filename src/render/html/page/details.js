@@ -6,18 +6,27 @@ import { counted, dollars, somePaths, tokens } from "./format.js";
 /** @param {Run} run @param {import("./activity.js").Activity} activity */
 export function drawDetails({ report, phase, coverage }, activity) {
   const stages = phase === "finished" ? report.stages : [...activity.stages.values()];
-  const loaded = [...new Map([...report.instructions.map((path) => /** @type {const} */ ([path, ""])), ...activity.loaded])];
+  const loaded = [
+    ...new Map([...report.instructions.map((path) => /** @type {const} */ ([path, ""])), ...activity.loaded]),
+  ];
   const isSkill = (/** @type {[string, string]} */ [path]) => path.endsWith("SKILL.md");
   fill(
     byId("details"),
     report.plan && report.plan.agents.length > 0 && panel("Plan", planTable(report.plan)),
     stages.length > 0 && panel("Cost", costTable(stages)),
     phase === "finished" && panel("Coverage", h("p", {}, `${coverage}.`), ...leftOut(report)),
-    report.untracked.length > 0 && panel("Untracked, so not reviewed", h("p.path", {}, somePaths(report.untracked, 100))),
+    report.untracked.length > 0 &&
+      panel("Untracked, so not reviewed", h("p.path", {}, somePaths(report.untracked, 100))),
     h(
       "div.columns",
       {},
-      panel("Instructions and imports", loadedList(loaded.filter((file) => !isSkill(file)), "No instruction file was loaded.")),
+      panel(
+        "Instructions and imports",
+        loadedList(
+          loaded.filter((file) => !isSkill(file)),
+          "No instruction file was loaded.",
+        ),
+      ),
       panel("Skills", loadedList(loaded.filter(isSkill), "No skill was offered.")),
       panel("MCP servers", serverList(activity.servers)),
     ),
@@ -54,7 +63,10 @@ function costTable(stages) {
 /** @param {RunReport} report */
 function leftOut({ files }) {
   return ["failed", "skipped"].flatMap((status) => {
-    const byReason = Map.groupBy(files.filter((file) => file.status === status), (file) => file.reason);
+    const byReason = Map.groupBy(
+      files.filter((file) => file.status === status),
+      (file) => file.reason,
+    );
     return [...byReason].map(([reason, group]) =>
       h(
         "details.group",

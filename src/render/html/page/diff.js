@@ -34,7 +34,10 @@ export class DiffView {
       nearScreen.observe(view.section);
     }
     const views = [...this.#files.values()];
-    fill(byId("file-list"), views.map((view) => view.link));
+    fill(
+      byId("file-list"),
+      views.map((view) => view.link),
+    );
     fill(byId("file-diffs"), views.length ? views.map((view) => view.section) : emptyState("No files changed"));
   }
 
@@ -135,7 +138,10 @@ class FileView {
       const [before, after] = [line[0] === "+" ? 0 : nextOld++, line[0] === "-" ? 0 : nextNew++];
       const numberFor = (/** @type {Finding} */ finding) => (finding.anchor === "deleted-file" ? before : after);
       const here = [...unplaced].filter(
-        (finding) => finding.anchor !== "unfound" && numberFor(finding) >= Math.max(finding.line, 1) && numberFor(finding) <= finding.end_line,
+        (finding) =>
+          finding.anchor !== "unfound" &&
+          numberFor(finding) >= Math.max(finding.line, 1) &&
+          numberFor(finding) <= finding.end_line,
       );
       const kind = (before ? (after ? "" : ".removed") : ".added") + (here.length ? ".flagged" : "");
       rows.push(codeRow(kind, [before || "", after || ""], highlight(line.slice(1))));

@@ -62,15 +62,31 @@ export function emptyState(title, advice) {
  */
 export function table(header, rows) {
   const kind = (/** @type {number} */ column) => (header[column]?.startsWith(">") ? ".number" : "");
-  const head = h("tr", {}, header.map((name, column) => h(`th${kind(column)}`, {}, name.replace(">", ""))));
-  const body = rows.map((row) => h("tr", {}, row.map((cell, column) => h(`td${kind(column)}`, {}, cell))));
+  const head = h(
+    "tr",
+    {},
+    header.map((name, column) => h(`th${kind(column)}`, {}, name.replace(">", ""))),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      {},
+      row.map((cell, column) => h(`td${kind(column)}`, {}, cell)),
+    ),
+  );
   return h("div.scrolls", {}, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
 }
 
 /** @param {string} label @param {string} text */
 export function copyButton(label, text) {
   const copy = async () => {
-    fill(button, await navigator.clipboard.writeText(text).then(() => "Copied", () => "Not allowed to copy"));
+    fill(
+      button,
+      await navigator.clipboard.writeText(text).then(
+        () => "Copied",
+        () => "Not allowed to copy",
+      ),
+    );
     setTimeout(() => fill(button, label), 1500);
   };
   const button = h("button.small", { click: copy, "aria-live": "polite" }, label);

@@ -43,8 +43,10 @@ export function drawStateCounts(findings) {
  */
 export function drawFindings(run, actions, most = CARDS_AT_ONCE) {
   const findings = filtered(run.findings);
+  const changed = new Set(run.report.files.map((file) => file.path));
   const shown = findings.slice(0, most).map((finding) => {
-    const element = cards.get(finding) ?? card(finding, actions, true);
+    const element =
+      cards.get(finding) ?? card(finding, changed.has(finding.path) ? actions : { ask: actions.ask }, true);
     cards.set(finding, element);
     return element;
   });
@@ -72,11 +74,17 @@ function nothingFound({ phase, findings, report }) {
   if (byId("state").value !== "open" || findings.some((finding) => finding.state === "open")) {
     return emptyState("Nothing matches the filter");
   }
+  if (phase === "planned" && !report.files.length) {
+    return emptyState("No changes", "Choose an earlier base, such as HEAD~1, or edit a tracked file and press Plan.");
+  }
+  if (phase === "planned" && !report.plan?.agents.length) return emptyState("No open findings from earlier reviews");
   if (phase === "planned") return emptyState("Not reviewed yet", "Start a review to see findings here.");
   if (phase === "running") return emptyState("None so far", "Findings appear here as the agents report them.");
   if (report.status !== "complete") {
     return emptyState("This is not an all-clear", "Some of the code was not reviewed by a model. See Details.");
   }
   const reviewed = report.files.some((file) => file.status !== "skipped");
-  return reviewed ? emptyState("No findings", "The agents found no defect that held up.") : emptyState("Nothing was reviewed");
+  return reviewed
+    ? emptyState("No findings", "The agents found no defect that held up.")
+    : emptyState("Nothing was reviewed");
 }

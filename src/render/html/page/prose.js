@@ -20,7 +20,15 @@ export function prose(nodes) {
 /** @param {string} code @param {string} language */
 export function codeBlock(code, language) {
   const highlight = highlighter(language);
-  return h("pre", {}, h("code", {}, code.split("\n").flatMap((line) => [...highlight(line), "\n"])));
+  return h(
+    "pre",
+    {},
+    h(
+      "code",
+      {},
+      code.split("\n").flatMap((line) => [...highlight(line), "\n"]),
+    ),
+  );
 }
 
 /**

@@ -48,21 +48,30 @@ function wireControls() {
 /** @param {State} state */
 function drawControls({ repository, base, branches, runs, run, run_id, error }) {
   const running = run?.phase === "running";
-  const allUnchanged = run?.phase === "planned" && !run.report.plan?.agents.length && run.report.files.some((file) => file.status === "unchanged");
+  const allUnchanged =
+    run?.phase === "planned" &&
+    !run.report.plan?.agents.length &&
+    run.report.files.some((file) => file.status === "unchanged");
   const hadFocus = [byId("start"), byId("stop")].some((button) => button === document.activeElement);
   warn(error);
   fill(byId("repository"), repository);
   byId("base").value = base;
-  fill(byId("branches"), branches.map((name) => h("option", { value: name })));
+  fill(
+    byId("branches"),
+    branches.map((name) => h("option", { value: name })),
+  );
   for (const id of ["base", "plan", "runs"]) byId(id).disabled = running;
   byId("start").value = allUnchanged ? "full" : "";
   fill(byId("start"), allUnchanged ? "Review afresh" : "Start review").hidden = running;
   byId("stop").hidden = !running;
   if (hadFocus) byId(running ? "stop" : "start").focus();
-  const when = (/** @type {string} */ time) => new Date(time).toLocaleString(undefined, { dateStyle: "short", timeStyle: "short" });
+  const when = (/** @type {string} */ time) =>
+    new Date(time).toLocaleString(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
   fill(
     byId("runs"),
     h("option", { disabled: true, selected: true }, "Earlier runs"),
-    runs.map(({ id, started, label, headline }) => h("option", { value: id, selected: id === run_id }, `${when(started)} · ${label} · ${headline}`)),
+    runs.map(({ id, started, label, headline }) =>
+      h("option", { value: id, selected: id === run_id }, `${when(started)} · ${label} · ${headline}`),
+    ),
   ).hidden = runs.length === 0;
 }

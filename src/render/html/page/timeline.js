@@ -9,6 +9,11 @@ import { dollars, duration, promptTokens, somePaths, tokens } from "./format.js"
  * @typedef {import("./activity.js").Step} Step
  */
 
+/** The scale grows in round steps, so that bars mostly hold still while the run goes on. */
+const TICKS_MS = [0.1, 0.25, 0.5, 1, 1.5, 2, 3, 5, 7.5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300].map(
+  (seconds) => seconds * 1000,
+);
+
 export class Timeline {
   /** @type {Map<Agent, HTMLDetailsElement>} */
   #lanes = new Map();
@@ -26,12 +31,14 @@ export class Timeline {
     for (const agent of changed) drawLane(this.#lanes.get(agent) ?? this.#addLane(agent), agent);
     changed.clear();
     const now = running ? lastMs + performance.now() - heardAt : lastMs;
-    // While it runs, the scale grows in steps, so that bars mostly hold still.
-    const total = running ? 1000 * 1.5 ** Math.ceil(Math.log(Math.max(now / 1000, 1)) / Math.log(1.5)) : Math.max(now, 1);
+    const total = 4 * (TICKS_MS.find((tick) => 4 * tick >= now) ?? now / 4);
     byId("timeline").style.setProperty("--now", String(now));
     byId("timeline").style.setProperty("--total", String(total));
     byId("axis").hidden = this.#lanes.size === 0;
-    fill(byId("ticks"), [0, 1, 2, 3, 4].map((tick) => h("span", {}, tick ? duration((total * tick) / 4) : "0")));
+    fill(
+      byId("ticks"),
+      [0, 1, 2, 3].map((tick) => h("span", {}, tick ? duration((total * tick) / 4) : "0")),
+    );
   }
 
   /** @param {Agent} agent */
@@ -57,7 +64,14 @@ function drawLane(lane, agent) {
       { title: agent.files.join("\n") },
       h(`span.dot.${state}`, { role: "img", "aria-label": state }),
       h("b", {}, agent.stage),
-      h("span.clipped", {}, somePaths(agent.files.map((path) => path.slice(path.lastIndexOf("/") + 1)), 2) || "shared prompt"),
+      h(
+        "span.clipped",
+        {},
+        somePaths(
+          agent.files.map((path) => path.slice(path.lastIndexOf("/") + 1)),
+          2,
+        ) || "shared prompt",
+      ),
     ),
     h("span.track", { "aria-hidden": "true" }, placed(h("i.life"), agent), bars),
     h("span.number", {}, dollars(agent.usage.cost_usd)),
@@ -87,10 +101,19 @@ function drawSteps(lane, agent) {
   if (!lane.open) return;
   const list = /** @type {HTMLElement} */ (lane.lastElementChild);
   const focused = [...list.querySelectorAll("button")].findIndex((button) => button === document.activeElement);
-  const item = (/** @type {number} */ at, /** @type {Node} */ content) => h("li", {}, h("time", {}, duration(at)), content);
+  const item = (/** @type {number} */ at, /** @type {Node} */ content) =>
+    h("li", {}, h("time", {}, duration(at)), content);
   fill(
     list,
-    item(agent.start, h("span.muted", {}, `Agent ${agent.id} on ${agent.model}`, agent.files.length > 0 && `: ${somePaths(agent.files, 20)}`)),
+    item(
+      agent.start,
+      h(
+        "span.muted",
+        {},
+        `Agent ${agent.id} on ${agent.model}`,
+        agent.files.length > 0 && `: ${somePaths(agent.files, 20)}`,
+      ),
+    ),
     agent.steps.map((step) => item(step.start, describeStep(step))),
     agent.failure && item(agent.end ?? 0, h("span.problem", {}, agent.failure)),
   );
@@ -100,7 +123,8 @@ function drawSteps(lane, agent) {
 /** @param {Step} step */
 function describeStep(step) {
   if (step.type === "call") return callButton(step);
-  if (step.type !== "request") return step.type === "text" ? h("q", {}, step.text) : h("span.caveat", {}, `Retrying: ${step.text}`);
+  if (step.type !== "request")
+    return step.type === "text" ? h("q", {}, step.text) : h("span.caveat", {}, `Retrying: ${step.text}`);
   const { usage, start, end = start } = step;
   if (!usage) return h("span.muted", {}, step.end === undefined ? "Waiting for the model…" : "Request abandoned");
   const size = `${tokens(promptTokens(usage))} in (${tokens(usage.cache_read_tokens)} cached), ${tokens(usage.output_tokens)} out`;

@@ -31,7 +31,13 @@ export class RunView {
     byId("filters").oninput = () => this.#redraw("findings", "diff");
     this.#wireTabs();
     const chosen = location.hash.slice(1);
-    this.select(TABS.includes(chosen) ? chosen : { planned: "details", running: "timeline", finished: "findings" }[run.phase]);
+    const usual =
+      run.phase === "running"
+        ? "timeline"
+        : run.phase === "planned" && run.report.plan?.agents.length
+          ? "details"
+          : "findings";
+    this.select(TABS.includes(chosen) ? chosen : usual);
   }
 
   /** @param {Update} update */
