@@ -90,7 +90,7 @@ settings! {
     /// The most files that one agent gets (by default, as many as suit their size)
     files_per_agent: Option<NonZeroUsize> = None, Number("N"), Tuning;
     /// The changed lines that one agent should get, with each file counting as 20 more
-    task_lines: NonZeroU32 = at_least_one(220), Number("N"), Tuning;
+    task_lines: NonZeroU32 = at_least_one(190), Number("N"), Tuning;
     /// The most tokens of diff that one agent gets; a larger file is split
     task_tokens: NonZeroU32 = at_least_one(24_000), Number("N"), Tuning;
     /// The most tokens of enclosing code, callers and callees that one agent is handed
@@ -125,4 +125,29 @@ settings! {
     mcp_servers: BTreeMap<String, McpServer> = BTreeMap::new(), Table, Trusted;
     /// Prices and sizes that add to or replace the built-in ones
     models: BTreeMap<String, ModelFacts> = BTreeMap::new(), Table, Trusted;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn row(key: &Key) -> String {
+        let default = Settings::default().get(key).map(|value| value.to_string());
+        let default = default.filter(|text| !["[]", "{}"].contains(&text.as_str()));
+        let default = default.map(|text| format!("`{}`", text.trim_matches('"'))).unwrap_or_default();
+        let in_repository = match key.access {
+            Tuning | Access::Additive => "yes",
+            Limit => "limit",
+            Trusted => "no",
+            Run => "one run",
+        };
+        format!("| `{}` | {} | {default} | {in_repository} |\n", key.name, key.help)
+    }
+
+    #[test]
+    fn the_reference_lists_every_setting_as_it_is() {
+        let table: String = KEYS.iter().map(row).collect();
+        let reference = include_str!("../../docs/settings.md").replace("\r\n", "\n");
+        assert!(reference.contains(&format!("|---|\n{table}\n")), "docs/settings.md needs this table:\n{table}");
+    }
 }
