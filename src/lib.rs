@@ -5,6 +5,7 @@ pub mod chat;
 pub mod checks;
 pub mod cli;
 pub mod context;
+pub mod eval;
 pub mod github;
 pub mod model;
 pub mod plan;

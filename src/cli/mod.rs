@@ -4,6 +4,7 @@ mod chat;
 mod completions;
 mod config;
 mod deliver;
+mod eval;
 mod init;
 mod progress;
 mod review;
@@ -41,6 +42,8 @@ enum Command {
     Ui(ui::Args),
     /// Show the time, tokens and cost of a run, by agent and tool
     Trace(trace::Args),
+    /// Score the reviewer on commits whose defects are known
+    Eval(eval::Args),
     /// Print the settings in effect, and where each came from
     Config(config::Args),
     /// Write a GitHub workflow that reviews this repository
@@ -57,6 +60,7 @@ impl Command {
             Self::Chat(args) => chat::run(args).await,
             Self::Ui(args) => ui::run(args).await,
             Self::Trace(args) => trace::run(args),
+            Self::Eval(args) => eval::run(args).await,
             Self::Config(args) => config::run(&args),
             Self::Init(args) => init::run(&args),
             Self::Completions(args) => completions::run(&args),

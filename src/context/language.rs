@@ -105,6 +105,11 @@ pub fn family(path: &str) -> &str {
     }
 }
 
+/// Whether a path is anything but a document or data.
+pub fn is_code(path: &str) -> bool {
+    Language::of(path) != Language::Prose
+}
+
 /// Whether a path looks like a test, an example or a benchmark.
 pub fn is_test(path: &str) -> bool {
     let mut words = path.split(['/', '_', '.', '-']);

@@ -159,7 +159,7 @@ fn still_defines(new: &Source, name: &str, touch: &Touch) -> bool {
 }
 
 /// The calls, members, types, constants and keys on a line. Plain words are local variables.
-fn names(source: &Source, line: u32) -> impl Iterator<Item = (&str, Role)> {
+pub fn names(source: &Source, line: u32) -> impl Iterator<Item = (&str, Role)> {
     let (code, text) = (source.layout.code(line), source.line(line));
     let words = lexer::words(code).filter_map(move |word| {
         let (before, after) = (&code[..word.start], &code[word.end..]);

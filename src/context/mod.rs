@@ -17,6 +17,8 @@ mod survey;
 mod symbol;
 mod syntax;
 mod tags;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
@@ -25,7 +27,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub use briefing::Passage;
-pub use language::is_test;
+pub use language::{is_code, is_test};
 pub use rules::{Loaded, Rule, Rules, Skill};
 pub use survey::{FileLinks, Survey};
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::language::{Language, family};
+use super::language::{family, is_code};
 use super::leads::{self, Lead, Role};
 use super::mention::{Shape, is_everyday};
 use super::search::{Hit, search};
@@ -117,7 +117,7 @@ fn survey_family(
 
 /// A file's leads, and a digest of the functions that its change lies in.
 fn read_change(map: &CodeMap, file: &ChangedFile) -> (Vec<Lead>, String) {
-    if !matches!(file.content, Content::Text) || Language::of(&file.path) == Language::Prose {
+    if !matches!(file.content, Content::Text) || !is_code(&file.path) {
         return Default::default();
     }
     let old_path = file.old_path.as_ref().unwrap_or(&file.path);

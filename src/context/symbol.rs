@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use super::language::{Language, is_test};
+use super::language::{is_code, is_test};
 use super::lexer::is_word;
 use super::mention::Shape;
 use super::search::{Hit, search};
@@ -77,7 +77,7 @@ impl CodeMap {
 
     fn nearest_hits(&self, name: &str) -> Vec<Hit> {
         let paths = self.paths();
-        let is_code = |&file: &u32| Language::of(&paths[file as usize]) != Language::Prose;
+        let is_code = |&file: &u32| is_code(&paths[file as usize]);
         let files = (0..paths.len() as u32).filter(is_code).collect_vec();
         let hits = search(&self.change.snapshot, &files, &[name]).concat();
         let nearness = |hits: &[Hit]| {

@@ -15,7 +15,7 @@ pub use json::safe_json;
 pub use overview::{
     FileGroup, counted, coverage, duration, file_groups, headline, location, tokens,
 };
-use table::table;
+pub use table::table;
 pub use terminal::{plain, plain_lines};
 pub use trace::trace;
 

@@ -139,6 +139,12 @@ impl Git {
     }
 }
 
+/// The repository that holds `dir`, for reading its history.
+pub fn open_repository(dir: &Path) -> Result<Repository, git2::Error> {
+    tune_libgit2();
+    open(dir)
+}
+
 /// The top of the work tree that holds `dir`.
 pub fn work_tree_of(dir: &Path) -> Option<PathBuf> {
     Git::discover(dir).ok()??.work_dir

@@ -24,7 +24,7 @@ mod worktree;
 pub use change::{Change, ConfigFiles};
 pub use diff::{DiffLine, Hunk, LineKind};
 pub use file::{AddedSecret, ChangeKind, ChangedFile, Content};
-pub use git::work_tree_of;
+pub use git::{open_repository, work_tree_of};
 pub use snapshot::{ReadError, Snapshot};
 pub use text::Text;
 

@@ -26,6 +26,12 @@ pub struct Prepared {
 }
 
 impl Prepared {
+    /// For a change that is reviewed once, with no stored state.
+    pub fn of(settings: Settings, change: Change) -> Self {
+        let events = EventLog::new(change.snapshot.secrets().clone());
+        Self { settings, change, events, identity: String::new(), base_copy: None }
+    }
+
     /// Blocks while it reads the repository at `dir`. `paths` narrow the change, and are relative to `dir`.
     pub fn load(
         invocation: &Invocation,

@@ -3,10 +3,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod action_yml;
+mod briefings;
 mod browser;
-mod chat;
 mod changes;
+mod chat;
 mod claude_code;
+mod eval;
 mod failures;
 mod findings;
 mod formats;
@@ -15,6 +17,7 @@ mod mcp;
 mod planning;
 mod providers;
 mod reruns;
+mod rules;
 mod settings;
 mod stand_in;
 pub mod support;

@@ -1,0 +1,101 @@
+//! Scores the reviewer on commits whose defects are known.
+
+mod accusation;
+mod case;
+mod clones;
+mod history;
+mod repair;
+mod score;
+mod text;
+
+use anyhow::{Context, Result};
+use tokio_util::sync::CancellationToken;
+
+pub use case::{Case, Defect, Lines, read_cases, write_cases};
+pub use clones::{Located, locate};
+pub use history::cases_from_history;
+pub use score::{Evaluation, Scored};
+
+use crate::repo::{Change, Side, work_tree_of};
+use crate::report::{FailureKind, Report, Status};
+use crate::review::{Prepared, secrets_of};
+use crate::settings::{Invocation, REPOSITORY_CONFIG, RepositoryConfig};
+use score::{Totals, Variant};
+
+const VERSION: u32 = 1;
+
+/// Reviews each case in each of the labelled ways, one review at a time so that their times
+/// compare. All of them together spend at most `max_cost` dollars.
+pub async fn evaluate(
+    cases: &[Located],
+    ways: &[(String, Invocation)],
+    max_cost: f64,
+    cancel: &CancellationToken,
+    review: impl AsyncFn(Prepared) -> Result<Report>,
+    mut on_scored: impl FnMut(&str, &Scored),
+) -> Evaluation {
+    let mut scored: Vec<Vec<Scored>> = ways.iter().map(|_| Vec::new()).collect();
+    let mut money_left = max_cost;
+    // Why every further review in one way would fail too.
+    let mut stops: Vec<Option<String>> = vec![None; ways.len()];
+    for located in cases {
+        for (((label, invocation), scored), stop) in ways.iter().zip(&mut scored).zip(&mut stops) {
+            let outcome = match stop.clone() {
+                _ if cancel.is_cancelled() => Err("the run was interrupted".to_owned()),
+                Some(reason) => Err(reason),
+                None => {
+                    let reviewed =
+                        async { review(prepare(located, invocation, money_left)?).await }.await;
+                    reviewed.map_err(|error| format!("{error:#}"))
+                }
+            };
+            if let Ok(report) = &outcome {
+                let priced = report.stages.iter().filter_map(|stage| stage.usage.cost_usd);
+                money_left = (money_left - priced.sum::<f64>()).max(0.0);
+                let refusal = report.failures.iter().find(|it| it.kind == FailureKind::Account);
+                *stop = refusal.map(|failure| failure.message.clone());
+            }
+            let case = Scored::new(&located.case, outcome);
+            on_scored(label, &case);
+            scored.push(case);
+        }
+    }
+    let has = |status: &Status| scored.iter().flatten().any(|case| case.status == *status);
+    let status = [Status::Incomplete, Status::ChecksOnly].into_iter().find(has);
+    let variants = ways.iter().zip(scored).map(|((label, _), cases)| Variant {
+        label: label.clone(),
+        totals: Totals::of(&cases),
+        cases,
+    });
+    Evaluation {
+        version: VERSION,
+        status: status.unwrap_or(Status::Complete),
+        variants: variants.collect(),
+    }
+}
+
+/// The config file in the work tree at `dir`. It is today's settings that are being tried.
+pub fn todays_config(dir: &std::path::Path) -> Result<Option<RepositoryConfig>> {
+    let file = work_tree_of(dir).map(|root| root.join(REPOSITORY_CONFIG));
+    let Some(file) = file.filter(|file| file.exists()) else { return Ok(None) };
+    let bytes = std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(Some(config(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))))
+}
+
+fn config(text: Option<String>) -> RepositoryConfig {
+    RepositoryConfig { base: text.clone(), current: text, explicit: None }
+}
+
+fn prepare(located: &Located, invocation: &Invocation, money_left: f64) -> Result<Prepared> {
+    let mut resolved = None;
+    let change = Change::load(&located.clone, &located.selection, &[], |files| {
+        let config = match todays_config(&located.clone)? {
+            Some(todays) => todays,
+            None => config(files.read(Side::Trusted, REPOSITORY_CONFIG)?),
+        };
+        secrets_of(resolved.insert(invocation.resolve(&config)?))
+    })?;
+    let mut settings = resolved.context("the settings were never read")?;
+    settings.max_cost.0 = settings.max_cost.0.min(money_left);
+    Ok(Prepared::of(settings, change))
+}
