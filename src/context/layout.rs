@@ -137,7 +137,10 @@ impl Layout {
             }
             top.ending = ending;
             top.in_body = match language.marks_bodies() {
-                true => matches!(ending, b'{' | b':'),
+                true => {
+                    matches!(ending, b'{' | b':')
+                        || matches!(code, b"const (" | b"var (" | b"type (")
+                }
                 false => !matches!(ending, b',' | b'(' | b'\\'),
             };
             self.extend(top.id, line);
@@ -174,6 +177,8 @@ impl Open {
         let is_return_type = lexer::is_word(self.ending) || b"*&>".contains(&self.ending);
         is_end(code)
             || (code[0] == b'{' && !b",;}".contains(&self.ending))
+            // After a `where` clause.
+            || (code == b"{" && self.ending == b',' && language == Language::Rust)
             || (self.annotation && !b";}".contains(&self.ending))
             || (language.is_c() && is_return_type)
     }
