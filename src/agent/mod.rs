@@ -76,7 +76,8 @@ impl Agents {
                 assignment.model
             ));
             // A new conversation, since one model cannot go on with another's turns.
-            agent = self.start(Assignment { model: fallback.to_owned(), ..assignment });
+            let sheet = agent.seat.sheet.lock().clone();
+            agent = self.start(Assignment { model: fallback.to_owned(), sheet, ..assignment });
             failure = agent.ask(opening, cancel).await.err();
         }
         (std::mem::take(&mut agent.seat.sheet.lock()), failure)

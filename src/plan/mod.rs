@@ -84,7 +84,9 @@ impl Planner<'_> {
                 to_review.iter().copied().filter(|file| reviewer.paths.covers(&files[*file].path));
             tasks.extend(self.tasks_for(Some(index), &covered.collect::<Vec<_>>(), &survey));
         }
-        tasks.sort_by(|a, b| b.risk.total_cmp(&a.risk));
+        tasks.sort_by(|a, b| {
+            b.risk.total_cmp(&a.risk).then(a.pieces[0].file.cmp(&b.pieces[0].file))
+        });
         Plan { fates, tasks, survey }
     }
 

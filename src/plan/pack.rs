@@ -56,18 +56,16 @@ pub fn pack(
     groups.sort_by_cached_key(|group| {
         group.pieces.iter().all(|piece| is_prose(&change.files[piece.file].path))
     });
-    let mut tasks: Vec<Group> = Vec::new();
+    let (mut tasks, mut open): (Vec<Group>, Vec<Group>) = (Vec::new(), Vec::new());
     for group in groups {
-        let open = tasks
-            .iter_mut()
-            .rev()
-            .filter(|task| task.work + FILE_WORK < most_work)
-            .take(OPEN_TASKS);
-        match open.into_iter().find(|task| fit(task, &group)) {
+        match open.iter_mut().rfind(|task| fit(task, &group)) {
             Some(task) => task.take(group),
-            None => tasks.push(group),
+            None => open.push(group),
         }
+        tasks.extend(open.extract_if(.., |task| task.work + FILE_WORK >= most_work));
+        tasks.extend(open.drain(..open.len().saturating_sub(OPEN_TASKS)));
     }
+    tasks.extend(open);
     let in_order = |mut task: Group| {
         task.pieces.sort_by_key(|piece| (piece.file, piece.positions.start));
         task.pieces

@@ -16,7 +16,7 @@ use super::prompts::{Overview, parts};
 use super::{Checkpoint, Reviewer};
 use crate::agent::{Agents, Assignment, FindingsReport, Sheet};
 use crate::model::Part;
-use crate::plan::{Plan, Task};
+use crate::plan::{Fate, Plan, Task};
 use crate::report::{Failure, FailureKind, Finding, Memory, Stage};
 use crate::trace::EventKind;
 
@@ -45,6 +45,8 @@ pub struct Crew<'a, 'plan> {
     lean_overview: Overview,
     /// One for each model that several finders share.
     warmed: HashMap<&'a str, OnceCell<()>>,
+    /// Some files are unchanged, so no finder sees the whole change.
+    is_rerun: bool,
 }
 
 impl<'a, 'plan> Crew<'a, 'plan> {
@@ -62,6 +64,7 @@ impl<'a, 'plan> Crew<'a, 'plan> {
         let in_parallel = reviewer.settings.concurrency.get() > 1;
         let warmed =
             shared_models.filter(|_| in_parallel).map(|model| (model, OnceCell::new())).collect();
+        let is_rerun = plan.fates.contains(&Fate::Unchanged);
         Ok(Self {
             reviewer,
             agents,
@@ -72,6 +75,7 @@ impl<'a, 'plan> Crew<'a, 'plan> {
             overview,
             lean_overview,
             warmed,
+            is_rerun,
         })
     }
 
@@ -172,10 +176,10 @@ impl<'a, 'plan> Crew<'a, 'plan> {
             warmed.get_or_init(|| self.agents.warm(&task.model, overview, self.cancel)).await;
         }
         let change = &self.reviewer.change;
-        let is_partial_run = self.plan.fates.contains(&crate::plan::Fate::Unchanged);
-        let summarize = rank == 0 && !change.subject.audit && !is_partial_run;
+
+        let summarize = rank == 0 && !change.subject.audit && !self.is_rerun;
         let role =
-            self.reviewer.finder_role(task, self.plan.tasks.len() > 1 || is_partial_run, summarize);
+            self.reviewer.finder_role(task, self.plan.tasks.len() > 1 || self.is_rerun, summarize);
         let files = task.paths(change).into_iter().map(str::to_owned).collect();
         let assignment = Assignment {
             stage: Stage::Find,

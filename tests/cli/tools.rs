@@ -54,7 +54,7 @@ fn each_tool_answers_from_the_snapshot() {
         (
             "Grep",
             json!({"pattern": "^row 50$", "path": "long.txt", "context": 1}),
-            "long.txt:49:row 49\nlong.txt:50:row 50\nlong.txt:51:row 51",
+            "long.txt:49:row 49\n50:row 50\n51:row 51",
         ),
         (
             "Grep",

@@ -15,7 +15,7 @@ use crate::secrets::path_globs;
 const MAX_MATCHES: usize = 80;
 const MAX_PATHS: usize = 200;
 const MAX_LINE_BYTES: usize = 240;
-const MAX_CONTEXT_LINES: u32 = 20;
+const MAX_CONTEXT_LINES: u32 = 60;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Grep {
@@ -33,8 +33,7 @@ pub struct Grep {
 
 impl Query for Grep {
     const NAME: &str = "Grep";
-    const DESCRIPTION: &str =
-        "Lines that match a regular expression (ripgrep syntax), as path:line:text.";
+    const DESCRIPTION: &str = "Lines that match a regular expression (ripgrep syntax), as path:line:text. Further lines of a file leave out the path.";
 
     fn answer(self, Sources { change, .. }: &Sources) -> Result<String, ToolError> {
         let matcher = RegexMatcherBuilder::new()
@@ -58,7 +57,7 @@ impl Query for Grep {
         let mut shown = Vec::new();
         for (path, lines) in &matches.take(MAX_MATCHES).chunk_by(|(path, _)| *path) {
             let Ok(text) = change.snapshot.read(Side::New, path) else { continue };
-            shown.extend(show(path, &text, lines.map(|(_, line)| line), self.context.unwrap_or(0)));
+            shown.push(show(path, &text, lines.map(|(_, line)| line), self.context.unwrap_or(0)));
         }
         Ok(listed(shown, total, MAX_MATCHES, "matches"))
     }
@@ -79,18 +78,16 @@ fn matching_lines(matcher: &RegexMatcher, text: &Text) -> Vec<u32> {
     lines
 }
 
-fn show(path: &str, text: &Text, matches: impl Iterator<Item = u32>, context: u32) -> Vec<String> {
+/// The path stands once: on every line it would often outweigh the code.
+fn show(path: &str, text: &Text, matches: impl Iterator<Item = u32>, context: u32) -> String {
     let context = context.min(MAX_CONTEXT_LINES);
     let numbers = matches.flat_map(|line| line.saturating_sub(context)..=line + context).unique();
-    let lines = numbers.filter_map(|number| {
+    let mut lines = numbers.filter_map(|number| {
         let line = text.line(number)?;
         let kept = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
-        Some(format!(
-            "{path}:{number}:{kept}{}",
-            if kept.len() < line.len() { " [line cut]" } else { "" }
-        ))
+        Some(format!("{number}:{kept}{}", if kept.len() < line.len() { " [line cut]" } else { "" }))
     });
-    lines.collect()
+    format!("{path}:{}", lines.join("\n"))
 }
 
 #[derive(Deserialize, JsonSchema)]
