@@ -69,7 +69,7 @@ fn a_gate_in_the_config_file_gets_its_permission_and_the_merge_queue() {
 fn shards_cannot_write_and_one_job_publishes() {
     let jobs = &written(&Repo::empty(), AUDIT, &["--audit", "--shards=3"])["jobs"];
     assert_eq!(jobs["shard"]["strategy"]["matrix"]["shard"], json!([1, 2, 3]));
-    assert_eq!(jobs["shard"]["permissions"], json!({ "contents": "read" }));
+    assert_eq!(jobs["shard"]["permissions"], json!({ "contents": "read", "issues": "read" }));
     assert_eq!(jobs["audit"]["needs"], "shard");
     assert_eq!(jobs["audit"]["permissions"]["issues"], "write");
 }
