@@ -7,7 +7,7 @@ use http::HeaderMap;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{AttemptError, Model};
+use super::{AttemptError, Model, Service};
 use crate::report::{Failure, FailureKind};
 
 const MAX_QUOTED_CHARS: usize = 300;
@@ -153,6 +153,11 @@ fn diagnose(
             "denied access",
             format!("check {credentials}, and that the account may use {name}"),
         ),
+        404 if model.service == Service::Anthropic && !name.contains("claude") => (
+            Account,
+            "has no such model",
+            "give another service's model its prefix, such as openai/".to_owned(),
+        ),
         _ if status == 404 || says(BAD_MODEL) => {
             (Account, "cannot serve this model", format!("check --model ({name}) and {url}"))
         }
@@ -179,9 +184,11 @@ fn explanation(body: &str) -> String {
     if sentence.trim().is_empty() { "no explanation".to_owned() } else { one_line(sentence) }
 }
 
+/// The error, and its root cause unless the error tells of it already.
 fn chain(error: &dyn Error) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source());
-    one_line(&causes.map(ToString::to_string).dedup().join(": "))
+    let (top, root) = (error.to_string(), causes.last().unwrap_or(error).to_string());
+    one_line(&if top.contains(&root) { top } else { format!("{top}: {root}") })
 }
 
 /// What a service or program said, short enough for a message.

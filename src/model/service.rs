@@ -1,7 +1,5 @@
 //! The services that host models, and the variables that lead to each.
 
-use std::path::Path;
-
 /// Spelled as the prefix of a model's name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
@@ -81,9 +79,8 @@ impl Service {
     /// A cloud machine can have credentials that no variable shows, so a region or project counts too.
     pub(super) fn is_set_up(self) -> bool {
         let any = |names: &[&str]| names.iter().any(|name| is_set(name));
-        let at_home = |path: &str| {
-            std::env::home_dir().is_some_and(|home| home.join(Path::new(path)).exists())
-        };
+        let at_home =
+            |path: &str| std::env::home_dir().is_some_and(|home| home.join(path).exists());
         match self {
             Self::Anthropic => {
                 let identity = [
@@ -95,13 +92,11 @@ impl Service {
                     || is_set("ANTHROPIC_FEDERATION_RULE_ID") && any(&identity)
             }
             Self::Bedrock => {
-                any(&[
-                    "AWS_REGION",
-                    "AWS_DEFAULT_REGION",
-                    "AWS_PROFILE",
-                    "AWS_CONFIG_FILE",
-                    self.base_url_variable(),
-                ]) || at_home(".aws/config")
+                let is_unsigned =
+                    is_set("AWS_BEARER_TOKEN_BEDROCK") || is_on("CLAUDE_CODE_SKIP_BEDROCK_AUTH");
+                any(&["AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_CONFIG_FILE"])
+                    || at_home(".aws/config")
+                    || is_unsigned && is_set(self.base_url_variable())
             }
             Self::Vertex => any(&[
                 "ANTHROPIC_VERTEX_PROJECT_ID",
@@ -110,8 +105,10 @@ impl Service {
                 "GOOGLE_APPLICATION_CREDENTIALS",
             ]),
             Self::Foundry => {
-                any(&["ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN"])
-                    || is_on("CLAUDE_CODE_SKIP_FOUNDRY_AUTH")
+                let is_signed_in =
+                    any(&["ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN"])
+                        || is_on("CLAUDE_CODE_SKIP_FOUNDRY_AUTH");
+                is_signed_in && any(&["ANTHROPIC_FOUNDRY_RESOURCE", self.base_url_variable()])
             }
             Self::OpenAi => is_set("OPENAI_API_KEY"),
             Self::Compatible => is_set("OPENAI_BASE_URL"),

@@ -50,7 +50,7 @@ impl Trouble {
             _ if result["stop_reason"] == "refusal" => (Refusal, "try another --model"),
             "authentication_failed" => (
                 Account,
-                "run `claude` and log in, or set CLAUDE_CODE_OAUTH_TOKEN or ANTHROPIC_API_KEY",
+                "log in until `claude` works by itself, or set CLAUDE_CODE_OAUTH_TOKEN or ANTHROPIC_API_KEY",
             ),
             "billing_error" => (Account, "add credit to the account"),
             "model_not_found" => (Account, "check --model"),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Context;
 use itertools::Itertools;
 use serde_json::{Value, json};
-use tempfile::TempDir;
+use tempfile::{TempDir, TempPath};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio_util::task::AbortOnDropHandle;
@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::failure::{self, Trouble};
 use super::mcp::{McpServer, SERVER_NAME, TOOL_PREFIX};
 use super::program::Program;
+use super::user_settings::config_folder;
 use crate::agent::child::Child;
 use crate::model::{AttemptError, MessageReader, Model, Progress, Reply, Request, ToolResult};
 
@@ -30,6 +31,8 @@ pub struct Process {
     /// The calls of the last reply that it will bring to our server.
     awaited: Vec<String>,
     _files: TempDir,
+    /// Its entry in the user's list of running sessions, which a killed process leaves behind.
+    _registration: Option<TempPath>,
 }
 
 impl Process {
@@ -50,6 +53,10 @@ impl Process {
         let server = McpServer::start(request.tools).await?;
         let (command, files) = program.command(model, request, &server)?;
         let mut child = Child::spawn(command)?;
+        let registration = config_folder().zip(child.0.id()).and_then(|(folder, id)| {
+            TempPath::try_from_path(folder.join(format!("sessions/{id}.json"))).ok()
+        });
+
         let stdin = child.0.stdin().take().context("no stdin")?;
         let stdout = BufReader::new(child.0.stdout().take().context("no stdout")?).lines();
         let mut pipe = child.0.stderr().take().context("no stderr")?;
@@ -59,7 +66,16 @@ impl Process {
             _ = tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await;
             String::from_utf8_lossy(&start).into_owned()
         }));
-        Ok(Self { child, stdin, stdout, stderr, server, awaited: Vec::new(), _files: files })
+        Ok(Self {
+            child,
+            stdin,
+            stdout,
+            stderr,
+            server,
+            awaited: Vec::new(),
+            _files: files,
+            _registration: registration,
+        })
     }
 
     /// Sends a prompt, and returns as soon as the model's reply is whole.

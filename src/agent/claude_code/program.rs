@@ -125,10 +125,13 @@ impl Program {
         // `claude` expands the variable, which keeps the token off the disk.
         let headers = json!({ "Authorization": format!("Bearer ${{{TOKEN_VARIABLE}}}") });
         let servers = json!({ "mcpServers": { SERVER_NAME: { "type": "http", "url": server.url, "headers": headers } } });
+        let mut settings = json!(self.user.sign_in);
+        // The user's other sessions could otherwise send it prompts.
+        settings["crossSessionInbound"] = "refuse".into();
         for (flag, content) in [
             ("system-prompt-file", request.system),
             ("mcp-config", &servers.to_string()),
-            ("settings", &self.user.sign_in.to_string()),
+            ("settings", &settings.to_string()),
         ] {
             let mut file = tempfile::NamedTempFile::new_in(&folder)?;
             std::io::Write::write_all(&mut file, content.as_bytes())?;
@@ -166,6 +169,8 @@ impl Program {
             .envs(&self.user.variables)
             .envs(inherited)
             .envs(VARIABLES.iter().copied());
+        // It is killed in the end, and cannot tidy up.
+        command.env("CLAUDE_CODE_TMPDIR", folder.path());
         // Our MCP server must not be sought through a proxy.
         let names = ["NO_PROXY", "no_proxy"];
         let exempt = names

@@ -41,17 +41,13 @@ const PROVIDER_PREFIXES: &[&str] = &[
 const CLOUDS: &[&str] = &["BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS"];
 
 pub struct UserSettings {
-    /// For `--settings`.
-    pub sign_in: Value,
+    pub sign_in: Map<String, Value>,
     pub variables: BTreeMap<String, String>,
 }
 
 impl UserSettings {
     pub fn read() -> Result<Self> {
-        let folder = variable("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-        let path = folder
-            .or_else(|| Some(std::env::home_dir()?.join(".claude")))
-            .map(|folder| folder.join("settings.json"));
+        let path = config_folder().map(|folder| folder.join("settings.json"));
         let mut settings = match path {
             Some(path) => parse(&path)
                 .with_context(|| format!("cannot read {}. Mend or remove it", path.display()))?,
@@ -65,8 +61,13 @@ impl UserSettings {
             })
             .collect();
         settings.retain(|key, _| SIGN_IN_KEYS.contains(&key.as_str()));
-        Ok(Self { sign_in: settings.into(), variables })
+        Ok(Self { sign_in: settings, variables })
     }
+}
+
+pub fn config_folder() -> Option<PathBuf> {
+    let chosen = variable("CLAUDE_CONFIG_DIR").map(PathBuf::from);
+    chosen.or_else(|| Some(std::env::home_dir()?.join(".claude")))
 }
 
 fn parse(path: &std::path::Path) -> Result<Map<String, Value>> {

@@ -73,6 +73,12 @@ fn parallel_agents_read_one_warmed_prefix() {
     assert_eq!(run.places().len(), 4);
     assert_eq!(model.requests().iter().filter(|request| request.max_tokens() == 1).count(), 1);
     assert!(model.meter().cache_read_tokens > model.meter().cache_write_tokens);
+    let count = |folder| std::fs::read_dir(folder).map_or(0, Iterator::count);
+    assert_eq!(
+        [repo.outside("bin"), repo.home().join(".claude/sessions")].map(count),
+        [1, 0],
+        "files were left"
+    );
     assert_billed(&run.report()["usage"], &model);
 }
 
@@ -101,4 +107,21 @@ fn the_budget_holds_against_a_model_that_never_stops() {
         subscriber(&Repo::with_defects(3), &model).args(limits).json().exits(3);
         assert!((0.1..=1.0).contains(&model.meter().cost_usd), "{:?}", model.meter());
     }
+}
+
+#[test]
+#[ignore = "needs claude"]
+fn our_cache_marker_goes_when_there_is_no_room_for_it() {
+    let model = ModelServer::start(|request| {
+        match request.body["messages"][0]["content"][0].get("cache_control") {
+            Some(_) => Reply::error(
+                400,
+                "A maximum of 4 blocks with cache_control may be provided. Found 5.",
+            ),
+            None => planted(request),
+        }
+    });
+    let run = subscriber(&Repo::with_defects(2), &model).args(["--files-per-agent", "1"]).json();
+    assert_eq!(run.exits(0).places().len(), 2);
+    assert!(model.requests()[0].body["messages"][0]["content"][0]["cache_control"].is_object());
 }

@@ -106,3 +106,20 @@ fn a_call_that_llama_cpp_cannot_parse_is_the_models_mistake_and_no_outage() {
     let run = local(&Repo::with_defects(1), &server.url).json().exits(3);
     assert_contains(run.file("src/file0.py")["reason"].as_str().unwrap(), "no usable answer");
 }
+
+#[test]
+fn a_small_context_window_makes_smaller_tasks() {
+    let code: String =
+        (0..2000).map(|number| format!("value_{number} = compute({number})\n")).collect();
+    let repo = Repo::with_change(&[], &[("big.py", &code)]);
+    std::fs::write(repo.outside("small.toml"), "[models.local]\ncontext_window = 8192\n").unwrap();
+    let server = server(|_| report(json!({"findings": []})));
+    local(&repo, &server.url).arg("--config").arg(repo.outside("small.toml")).run().exits(0);
+
+    let bodies = Vec::from_iter(server.calls().into_iter().map(|call| call.body));
+    let needed =
+        |body: &Value| body.to_string().len() as u64 / 3 + body["max_tokens"].as_u64().unwrap();
+    assert!(bodies.iter().map(needed).max().unwrap() <= 8192);
+    let sent = json!(bodies).to_string();
+    assert!((0..2000).all(|number| sent.contains(&format!("value_{number} ="))));
+}

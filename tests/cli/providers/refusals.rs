@@ -45,6 +45,23 @@ fn nothing_in_a_turn_with_an_unknown_ending_is_used() {
 }
 
 #[test]
+fn a_cloud_that_is_half_set_up_names_what_is_missing() {
+    for (model, given, missing) in [
+        ("foundry/sonnet", "ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_RESOURCE"),
+        ("bedrock/sonnet", "AWS_BEARER_TOKEN_BEDROCK", "AWS_REGION"),
+        ("vertex/sonnet", "CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"),
+    ] {
+        let repo = Repo::with_defects(1);
+        let run = repo
+            .cli()
+            .env(given, "dummy")
+            .args(["review", "--engine", "api", "--model", model])
+            .run();
+        assert_contains(&run.exits(2).stderr, missing);
+    }
+}
+
+#[test]
 fn a_redirect_is_not_followed() {
     let elsewhere = ModelServer::planted();
     let target = format!("{}/v1/messages", elsewhere.url());
