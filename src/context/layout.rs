@@ -126,6 +126,7 @@ impl Layout {
             });
             let annotation = is_annotation(code, language);
             let is_end = is_end(code);
+            let opens_group = matches!(code, b"const (" | b"var (" | b"type (");
             if !joins {
                 open.pop_if(|top| top.indent == indent);
                 let id = self.begin(line, open.last().map(|parent| parent.id));
@@ -137,10 +138,7 @@ impl Layout {
             }
             top.ending = ending;
             top.in_body = match language.marks_bodies() {
-                true => {
-                    matches!(ending, b'{' | b':')
-                        || matches!(code, b"const (" | b"var (" | b"type (")
-                }
+                true => matches!(ending, b'{' | b':') || opens_group,
                 false => !matches!(ending, b',' | b'(' | b'\\'),
             };
             self.extend(top.id, line);
