@@ -5,22 +5,21 @@ use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
-use super::language::is_test;
+use super::excerpt;
+use super::language::{is_code, is_test};
 use super::leads::Role;
+use super::lexer::has_word;
 use super::mention::Shape;
 use super::search::Hit;
 use super::source::Source;
-use super::survey::{Survey, Trail};
-use super::{closeness, excerpt};
+use super::survey::Survey;
+use super::trail::Trail;
 use crate::repo::{Hunk, LineKind};
 
-/// What the rest of the enclosing definition is worth, next to a change and further from it.
-const NEAR_WORTH: f32 = 1.0;
-const FAR_WORTH: f32 = 0.4;
-const NEAR_LINES: u32 = 25;
-const FAR_LINES: u32 = 80;
+/// What the enclosing definition is worth, by how many lines from the change it reaches.
+const ENCLOSING: [(f32, u32); 3] = [(1.0, 15), (0.5, 35), (0.27, 80)];
 /// A passage that is worth less is left out, even when there is room for it.
-const LEAST_WORTH: f32 = 0.15;
+const LEAST_WORTH: f32 = 0.25;
 /// Each further place for one name tells less than the one before.
 const DECAY: f32 = 0.7;
 /// How many places are opened for one briefing.
@@ -57,6 +56,7 @@ enum Want<'a> {
     Use {
         name: &'a str,
         line: u32,
+        is_quoted: bool,
     },
 }
 
@@ -112,15 +112,14 @@ impl Survey {
             if shown.get(path).is_some_and(|lines| lines.contains(&line)) {
                 return None;
             }
-            let (mut worth, is_definition) = worth(trail, hit, &definers, from, path);
-            worth *= closeness(from, path);
-            worth *= if is_test(path) && path != from { 0.25 } else { 1.0 };
-            worth *= if is_test(from) { 0.4 } else { 1.0 };
+            let is_definition = trail.wants_definition(hit);
+            let mut worth = trail.worth(hit, &definers, from, path);
             // A use that the change wrote was made with the change in mind.
             worth *= if !is_definition && self.is_added(path, line) { 0.2 } else { 1.0 };
             let want = match is_definition {
+                true if path == from && self.encloses_lead(trail, path, line) => return None,
                 true => Want::Definition { name, line },
-                false => Want::Use { name, line },
+                false => Want::Use { name, line, is_quoted: hit.shape == Shape::Quoted },
             };
             Some(Candidate { worth, path, want })
         };
@@ -133,6 +132,13 @@ impl Survey {
             *share *= if trail.lead.role == Role::Removed { 0.9 } else { DECAY };
         }
         places
+    }
+
+    /// Whether the statement at `line` is the touched definition itself.
+    fn encloses_lead(&self, trail: &Trail, path: &str, line: u32) -> bool {
+        let statement = self.map.source(path).and_then(|source| source.layout.around(line).pop());
+        let encloses = |changed| statement.is_some_and(|it| it.lines().contains(changed));
+        trail.lead.role.is_touched() && trail.lead.lines.iter().any(encloses)
     }
 
     fn is_added(&self, path: &str, line: u32) -> bool {
@@ -197,51 +203,25 @@ fn enclosing<'a>(path: &'a str, hunk: &Hunk, range: &RangeInclusive<u32>) -> Vec
     let mut previous = hunk.new_start;
     let changed = hunk.lines.iter().filter_map(|line| {
         previous = line.new.unwrap_or(previous);
-        (line.kind != LineKind::Context && range.contains(&previous)).then_some(previous)
+        let has_words = line.text.contains(char::is_alphanumeric);
+        (line.kind != LineKind::Context && has_words && range.contains(&previous))
+            .then_some(previous)
     });
     let Some((first, last)) = changed.minmax().into_option() else { return Vec::new() };
-    let share = if is_test(path) { 0.3 } else { 1.0 };
-    let reaches = [(NEAR_WORTH, NEAR_LINES), (FAR_WORTH, FAR_LINES)];
+    // A test is read for what it claims, which its hunk shows.
+    let share = if !is_code(path) {
+        0.0
+    } else if is_test(path) {
+        0.25
+    } else {
+        1.0
+    };
     let candidate = |(line, (worth, distance)): (u32, (f32, u32))| Candidate {
         worth: worth * share,
         path,
         want: Want::Enclosing { line, distance },
     };
-    [first, last].into_iter().dedup().cartesian_product(reaches).map(candidate).collect()
-}
-
-/// How likely a hit is to matter, and whether it is wanted as a definition.
-fn worth(trail: &Trail, hit: &Hit, definers: &[&str], from: &str, path: &str) -> (f32, bool) {
-    let role = trail.lead.role;
-    let rarity = (3.0 / trail.spread as f32).min(1.0);
-    // A file that defines the name itself means its own.
-    let is_homonym = path != from && definers.contains(&path);
-    let clarity = match path == from {
-        true => 1.0,
-        false if definers.contains(&from) && !role.is_touched() => 0.1,
-        false => 1.0 / definers.len().max(1) as f32,
-    };
-    let (worth, is_definition) = match (role, hit.shape) {
-        (Role::Called, Shape::Definition) => (0.75 * rarity.max(0.1).powf(0.4), true),
-        (Role::Mentioned, Shape::Definition) => (0.4 * rarity.powf(0.4), true),
-        (Role::Called | Role::Mentioned, Shape::Declaration) => (0.35 * rarity, true),
-        (Role::Mentioned, Shape::Write) => (0.45 * rarity, false),
-        (Role::Mentioned, Shape::Quoted) => (0.3 * rarity, false),
-        (Role::Called | Role::Mentioned, _) => (0.0, false),
-        (Role::Dropped, Shape::Quoted) => (0.9 * rarity.sqrt(), false),
-        (Role::Dropped, Shape::Definition | Shape::Declaration) => (0.0, true),
-        (Role::Dropped, _) => (0.35 * rarity, false),
-        // Another implementation, which may have to change in step.
-        (Role::Redeclared | Role::Edited, Shape::Definition) => (0.5, true),
-        (_, Shape::Definition) => (0.0, true),
-        (_, Shape::Quoted) => (0.3 * rarity, false),
-        (Role::Removed, _) if definers.is_empty() => (1.2 * rarity.powf(0.3), false),
-        (Role::Removed | Role::Redeclared, _) => (0.95 * rarity.powf(0.3), false),
-        (Role::Edited, Shape::Declaration) => (0.3 * rarity, true),
-        (Role::Edited, _) => (0.65 * rarity.powf(0.3), false),
-        (Role::Introduced, _) => (0.45 * rarity, false),
-    };
-    (worth * clarity * if is_homonym && !is_definition { 0.5 } else { 1.0 }, is_definition)
+    [first, last].into_iter().dedup().cartesian_product(ENCLOSING).map(candidate).collect()
 }
 
 impl Want<'_> {
@@ -258,7 +238,12 @@ impl Want<'_> {
                     excerpt::definition(source, &definition, DEFINITION_LINES),
                 )
             }
-            Self::Use { name, line } => (format!("uses {name}"), excerpt::usage(source, line)?),
+            Self::Use { name, line, is_quoted: false }
+                if !has_word(source.layout.code(line), name) =>
+            {
+                return None;
+            }
+            Self::Use { name, line, .. } => (format!("uses {name}"), excerpt::usage(source, line)?),
         })
     }
 }

@@ -23,10 +23,12 @@ pub fn line(source: &Source, line: u32) -> String {
 
 /// The head of what encloses `line`, and its lines up to `distance` away.
 pub fn enclosing(source: &Source, line: u32, distance: u32) -> Vec<u32> {
-    let Some(statement) = source.enclosing(line) else { return Vec::new() };
+    let Some(statement) = source.enclosing(line).filter(|_| !source.is_import(line)) else {
+        return Vec::new();
+    };
     // The other members of a type say little about this one.
     let is_type = source.definitions(line).iter().all(|it| it.kind != Kind::Function);
-    let distance = if is_type { distance.min(10) } else { distance };
+    let distance = if is_type { distance.min(5) } else { distance };
     let whole = source.documented(statement);
     let near =
         line.saturating_sub(distance).max(*whole.start())..=(line + distance).min(*whole.end());
@@ -45,7 +47,7 @@ pub fn definition(source: &Source, definition: &Definition, max_lines: u32) -> V
 /// The lines around a use, under the head of the function that it is in.
 pub fn usage(source: &Source, line: u32) -> Option<Vec<u32>> {
     let statement = *source.layout.around(line).last()?;
-    if source.layout.code(line).trim_ascii().is_empty() {
+    if source.layout.code(line).trim_ascii().is_empty() || source.is_import(line) {
         return None;
     }
     let is_in_function = source.definitions(line).iter().any(|it| it.kind == Kind::Function);

@@ -115,10 +115,24 @@ pub fn is_test(path: &str) -> bool {
     let mut words = path.split(['/', '_', '.', '-']);
     words.any(|word| {
         word.starts_with("test")
+            || word.ends_with("Benchmark")
             || word.ends_with("Test")
             || word.ends_with("Tests")
-            || ["spec", "examples", "fixtures", "benches", "benchmarks"].contains(&word)
+            || ["spec", "examples", "fixtures", "bench", "benches", "benchmarks"].contains(&word)
     })
+}
+
+/// Whether a path is in a copy of somebody else's code.
+pub fn is_vendored(path: &str) -> bool {
+    path.split('/').any(|folder| matches!(folder, "vendor" | "third_party" | "node_modules"))
+}
+
+/// The word by which other files refer to this one.
+pub fn module_name(path: &str) -> &str {
+    let mut parts = path.rsplit('/');
+    let stem = parts.next().and_then(|name| name.split('.').next()).unwrap_or(path);
+    let is_folders = matches!(stem, "mod" | "index" | "__init__") || path.ends_with(".go");
+    parts.next().filter(|_| is_folders).unwrap_or(stem)
 }
 
 /// Without a dot, the whole file name: one `Makefile` is like another.

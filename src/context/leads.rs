@@ -16,6 +16,8 @@ const MAX_DEFINITIONS: usize = 40;
 pub struct Lead {
     pub name: String,
     pub role: Role,
+    /// No other file can use it.
+    pub is_private: bool,
     /// The lines of the new file that bring the name up.
     pub lines: Vec<u32>,
 }
@@ -31,10 +33,10 @@ pub enum Role {
     Edited,
     /// A string or member that the file no longer mentions.
     Dropped,
-    /// An added line calls it.
-    Called,
     /// Its definition is new.
     Introduced,
+    /// An added line calls it.
+    Called,
     /// An added line names this member, type, constant or string.
     Mentioned,
 }
@@ -103,12 +105,16 @@ pub fn leads(hunks: &[Hunk], old: Option<&Source>, new: Option<&Source>) -> Vec<
         let gone = removed.iter().flat_map(|&(line, at)| names(old, line).map(move |it| (it, at)));
         let gone = gone.filter(|&((name, role), _)| role == Role::Mentioned && kept.insert(name));
         for ((name, _), at) in gone.take(MAX_LEADS) {
-            if !new.text.as_str().contains(name) {
+            if !lexer::has_word(new.text.as_str(), name) {
                 note(name, Role::Dropped, &[at]);
             }
         }
     }
-    let lead = |(name, (role, lines)): (&str, _)| Lead { name: name.to_owned(), role, lines };
+    let lead = |(name, (role, lines)): (&str, (Role, _))| {
+        let mut touches = [&before, &after].into_iter().filter_map(|side| side.get(name));
+        let is_private = role.is_touched() && touches.all(|touch| !touch.is_shared);
+        Lead { name: name.to_owned(), role, is_private, lines }
+    };
     let mut leads: Vec<Lead> = found.into_iter().map(lead).collect();
     leads.sort_by_key(|lead| lead.role);
     leads.truncate(MAX_LEADS);
@@ -120,6 +126,7 @@ pub fn leads(hunks: &[Hunk], old: Option<&Source>, new: Option<&Source>) -> Vec<
 struct Touch {
     in_head: bool,
     is_whole: bool,
+    is_shared: bool,
     lines: Vec<u32>,
 }
 
@@ -142,6 +149,7 @@ fn touched(source: &Source, changed: &[(u32, u32)]) -> BTreeMap<String, Touch> {
         let statement = definition.statement;
         let touch = touched.entry(definition.name).or_default();
         touch.lines.push(at);
+        touch.is_shared |= !definition.is_private;
         if source.layout.owns(statement, line) {
             touch.in_head = true;
             if line == statement.first && statement.lines().all(is_changed) {
@@ -177,5 +185,6 @@ pub fn names(source: &Source, line: u32) -> impl Iterator<Item = (&str, Role)> {
         let has_letter = key.bytes().any(|byte| byte.is_ascii_alphabetic());
         (is_key && has_letter && key.len() <= 64).then_some((key, Role::Mentioned))
     });
-    words.chain(keys).filter(|(name, _)| !is_everyday(name))
+    let is_import = source.is_import(line);
+    words.chain(keys).filter(move |(name, _)| !is_import && !is_everyday(name))
 }

@@ -37,6 +37,17 @@ pub fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
+/// Whether the bytes at `span` are no part of a longer word.
+pub fn stands_alone(text: &[u8], span: Range<usize>) -> bool {
+    let beside = [text[..span.start].last(), text.get(span.end)];
+    !beside.into_iter().flatten().copied().any(is_word)
+}
+
+pub fn has_word(text: impl AsRef<[u8]>, word: &str) -> bool {
+    let text = text.as_ref();
+    memmem::find_iter(text, word).any(|at| stands_alone(text, at..at + word.len()))
+}
+
 /// Where the identifiers of `code` are.
 pub fn words(code: &[u8]) -> impl Iterator<Item = Range<usize>> {
     runs(code, is_word).filter(|word| !code[word.start].is_ascii_digit())

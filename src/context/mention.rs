@@ -50,8 +50,13 @@ const EVALUATING: &[&str] = &[
     "and", "assert", "await", "case", "defer", "elif", "else", "for", "go", "if", "in", "match",
     "new", "not", "or", "raise", "return", "switch", "throw", "while", "with", "yield",
 ];
-const ASIDES: &[&str] =
-    &["//", "/*", "* ", "# ", "import ", "from ", "use ", "pub use ", "using ", "#include"];
+const COMMENTS: &[&str] = &["//", "/*", "* ", "# "];
+const IMPORTS: &[&str] =
+    &["import ", "from ", "use ", "pub use ", "using ", "#include", "export {", "export * "];
+
+pub fn is_import(line: &[u8]) -> bool {
+    IMPORTS.iter().any(|start| line.starts_with(start.as_bytes()))
+}
 
 /// The shape of the name at `name` in `line`.
 pub fn shape(line: &[u8], name: &Range<usize>, language: Language) -> Shape {
@@ -59,7 +64,10 @@ pub fn shape(line: &[u8], name: &Range<usize>, language: Language) -> Shape {
     let before = line[..name.start].trim_ascii_start();
     let after = line[name.end..].trim_ascii();
     let is_quote = |byte: Option<&u8>| byte.is_some_and(|byte| b"\"'`".contains(byte));
-    if language == Language::Prose || ASIDES.iter().any(|it| before.starts_with(it.as_bytes())) {
+    if language == Language::Prose
+        || is_import(before)
+        || COMMENTS.iter().any(|it| before.starts_with(it.as_bytes()))
+    {
         return Shape::Aside;
     }
     if is_quote(before.last()) && is_quote(after.first()) {

@@ -19,6 +19,7 @@ mod syntax;
 mod tags;
 #[cfg(test)]
 mod tests;
+mod trail;
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;

@@ -7,7 +7,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use flate2::Crc;
 
 use super::language::Language;
-use super::lexer::is_word;
+use super::lexer::stands_alone;
 use super::mention::{self, Shape};
 use crate::repo::Snapshot;
 
@@ -32,6 +32,9 @@ pub struct Hit {
 /// For each of `names`, where it stands as a whole word in `files`, in path and line order.
 pub fn search(snapshot: &Snapshot, files: &[u32], names: &[&str]) -> Vec<Vec<Hit>> {
     let mut hits = vec![Vec::new(); names.len()];
+    if files.is_empty() {
+        return hits;
+    }
     let kind = (names.len() <= MAX_NAMES_FOR_TABLE).then_some(AhoCorasickKind::DFA);
     let Ok(matcher) = AhoCorasick::builder().kind(kind).build(names) else { return hits };
     let all = snapshot.paths(crate::repo::Side::New);
@@ -57,9 +60,7 @@ fn search_file(
     let mut seen: HashMap<u32, (usize, u32)> = HashMap::new();
     let (mut line, mut span): (u32, Range<usize>) = (0, 0..0);
     for found in matcher.find_overlapping_iter(text) {
-        let is_inside =
-            |at: Option<usize>| at.and_then(|at| text.get(at)).is_some_and(|&it| is_word(it));
-        if is_inside(Some(found.end())) || is_inside(found.start().checked_sub(1)) {
+        if !stands_alone(text, found.range()) {
             continue;
         }
         if found.start() >= span.end {

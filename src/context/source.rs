@@ -30,6 +30,8 @@ pub struct Source {
 pub struct Definition {
     pub name: String,
     pub kind: Kind,
+    /// No other file can use it.
+    pub is_private: bool,
     pub statement: Statement,
 }
 
@@ -42,7 +44,7 @@ impl Source {
 
     /// The definitions around `line`, outermost first. Local variables are none.
     pub fn definitions(&self, line: u32) -> Vec<Definition> {
-        let chain = self.layout.around(line);
+        let chain = if self.is_import(line) { Vec::new() } else { self.layout.around(line) };
         let mut found: Vec<Definition> = Vec::new();
         for (depth, &statement) in chain.iter().enumerate() {
             let is_local = found.iter().any(|outer| outer.kind == Kind::Function)
@@ -53,7 +55,10 @@ impl Source {
             let mut parsed = self.parsed.lock();
             let here =
                 parsed.entry(statement.first).or_insert_with(|| self.parse(&chain[..=depth]));
-            found.extend(here.iter().filter(|it| !is_local || it.kind != Kind::Value).cloned());
+            let here = here.iter().filter(|it| !is_local || it.kind != Kind::Value);
+            found.extend(
+                here.map(|it| Definition { is_private: it.is_private || is_local, ..it.clone() }),
+            );
         }
         found
     }
@@ -75,6 +80,16 @@ impl Source {
         let statement = |definition: &Definition| definition.statement;
         let other = || blocks().next().map(statement).or(chain.clone().next());
         function.map(statement).or_else(nameless).or_else(other)
+    }
+
+    /// Whether `line` is part of an import, which neither defines a name nor puts it to use.
+    pub fn is_import(&self, line: u32) -> bool {
+        self.layout.around(line).first().is_some_and(|outermost| {
+            let requires = |line| self.line(line).contains("= require(");
+            mention::is_import(self.line(outermost.first).as_bytes())
+                || requires(outermost.first)
+                || requires(outermost.last)
+        })
     }
 
     /// A statement's lines with the comment above it.
@@ -105,7 +120,14 @@ impl Source {
     /// What the last of a chain of nested statements defines. Only their heads and ends are read.
     fn parse(&self, chain: &[Statement]) -> Vec<Definition> {
         let Some(&statement) = chain.last() else { return Vec::new() };
-        let define = |(name, kind)| Definition { name, kind, statement };
+        let says = |word| {
+            self.layout
+                .own_lines(statement)
+                .take(3)
+                .any(|line| lexer::has_word(self.layout.code(line), word))
+        };
+        let is_private = says("private") || (self.language == Language::C && says("static"));
+        let define = |(name, kind)| Definition { name, kind, is_private, statement };
         if self.language.parser().is_none() {
             return self.guess(statement).map(define).into_iter().collect();
         }

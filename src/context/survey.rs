@@ -1,18 +1,21 @@
 //! What each changed file has to do with the rest of the repository.
 
+use std::cell::{LazyCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::language::{family, is_code};
+use super::CodeMap;
+use super::language::{family, is_code, is_test, module_name};
 use super::leads::{self, Lead, Role};
-use super::mention::{Shape, is_everyday};
+use super::lexer::has_word;
+use super::mention::is_everyday;
 use super::search::{Hit, search};
 use super::source::Source;
 use super::tags::Kind;
-use super::{CodeMap, closeness};
+use super::trail::{Origin, Trail};
 use crate::repo::{ChangeKind, ChangedFile, Content, Side};
 use crate::report::digest;
 
@@ -20,9 +23,6 @@ use crate::report::digest;
 const NEAR_FILES: usize = 400;
 /// The same, for a name that was removed or declared anew, whose every user may now be wrong.
 const FAR_FILES: usize = 5_000;
-/// A name with more definitions, or in more files, stands for many things.
-const MAX_DEFINITIONS: usize = 4;
-const MAX_FILES: usize = 30;
 
 pub struct Survey {
     pub(super) map: CodeMap,
@@ -44,14 +44,6 @@ pub struct FileLinks {
 pub(super) struct Surveyed {
     links: FileLinks,
     pub trails: Vec<Trail>,
-}
-
-/// A lead, and the places that are likely to mean the same thing by its name.
-pub(super) struct Trail {
-    pub lead: Lead,
-    pub hits: Vec<Hit>,
-    /// How many files have the name at all.
-    pub spread: usize,
 }
 
 impl Survey {
@@ -84,30 +76,61 @@ fn survey_family(
 ) -> Vec<(String, Surveyed)> {
     let paths = map.paths();
     let read: Vec<_> = files.par_iter().map(|file| read_change(map, file)).collect();
-    let scope = |file: &ChangedFile, role: Role| {
-        let size = if role <= Role::Redeclared { FAR_FILES } else { NEAR_FILES };
-        neighbourhood(paths, members, &file.path, size)
+    let is_far = |file: &ChangedFile, lead: &Lead| {
+        lead.role <= Role::Redeclared && !lead.is_private && !is_test(&file.path)
     };
-    let mut wanted = vec![false; members.len()];
-    for (file, (leads, _)) in files.iter().zip(&read) {
-        if let Some(widest) = leads.first() {
-            wanted[scope(file, widest.role)].fill(true);
+    let scope = |file: &ChangedFile, size| neighbourhood(paths, members, &file.path, size);
+    // Far files are many, so they are searched for the few names that need it.
+    let [near_hits, far_hits] = {
+        let (mut sizes, mut names) =
+            (vec![None; members.len()], [BTreeSet::new(), BTreeSet::new()]);
+        for (file, (leads, _)) in files.iter().zip(&read) {
+            let leads = || leads.iter().filter(|lead| !is_everyday(&lead.name));
+            let far = || leads().filter(|lead| is_far(file, lead));
+            names[0].extend(leads().map(|lead| lead.name.as_str()));
+            names[1].extend(far().map(|lead| lead.name.as_str()));
+            if far().next().is_some() {
+                sizes[scope(file, FAR_FILES)]
+                    .iter_mut()
+                    .for_each(|it| _ = it.get_or_insert(FAR_FILES));
+            }
+            if leads().next().is_some() {
+                sizes[scope(file, NEAR_FILES)].fill(Some(NEAR_FILES));
+            }
         }
-    }
-    let searched: Vec<u32> = members.iter().zip(wanted).filter(|it| it.1).map(|it| *it.0).collect();
-    let names = read.iter().flat_map(|(leads, _)| leads).map(|lead| lead.name.as_str());
-    let names: Vec<&str> = names.filter(|name| !is_everyday(name)).unique().collect();
-    let hits = search(&map.change.snapshot, &searched, &names);
-    let hits: HashMap<String, Vec<Hit>> = names.into_iter().map(str::to_owned).zip(hits).collect();
+        [(NEAR_FILES, &names[0]), (FAR_FILES, &names[1])].map(|(size, names)| {
+            let files = sizes.iter().positions(|it| *it == Some(size)).map(|it| members[it]);
+            let hits = search(
+                &map.change.snapshot,
+                &files.collect_vec(),
+                &Vec::from_iter(names.iter().copied()),
+            );
+            names.iter().map(|&name| name.to_owned()).zip(hits).collect::<HashMap<_, _>>()
+        })
+    };
 
     let finish = |(file, (leads, edited)): (&&ChangedFile, (Vec<Lead>, String))| {
-        let [far, near] = [Role::Removed, Role::Called].map(|role| &members[scope(file, role)]);
+        let [far, near] = [FAR_FILES, NEAR_FILES].map(|size| &members[scope(file, size)]);
+        let (text, known) = (
+            LazyCell::new(|| map.change.snapshot.read(Side::New, &file.path)),
+            RefCell::new(HashMap::new()),
+        );
+        let names = |other: &str| {
+            let look =
+                || text.as_ref().is_ok_and(|text| has_word(text.as_str(), module_name(other)));
+            *known.borrow_mut().entry(module_name(other).to_owned()).or_insert_with(look)
+        };
+        let origin = Origin { path: &file.path, paths, names: &names };
         let follow = |lead: Lead| {
-            let scope = if lead.role <= Role::Redeclared { far } else { near };
-            let all = hits.get(&lead.name).map_or(&[][..], Vec::as_slice);
-            let start = all.partition_point(|hit| Some(&hit.file) < scope.first());
-            let end = all.partition_point(|hit| Some(&hit.file) <= scope.last());
-            Trail::new(lead, &all[start..end], &file.path, paths)
+            let scope = if is_far(file, &lead) { far } else { near };
+            let [one, other] = [&near_hits, &far_hits].map(|hits| {
+                let all = hits.get(&lead.name).map_or(&[][..], Vec::as_slice);
+                let start = all.partition_point(|hit| Some(&hit.file) < scope.first());
+                &all[start..all.partition_point(|hit| Some(&hit.file) <= scope.last())]
+            });
+            let hits: Vec<Hit> =
+                one.iter().merge_by(other, |a, b| a.file <= b.file).copied().collect();
+            Trail::new(lead, &hits, &origin)
         };
         let trails: Vec<Trail> = leads.into_iter().map(follow).collect();
         (file.path.clone(), Surveyed { links: links(&trails, edited, &file.path, paths), trails })
@@ -150,41 +173,6 @@ fn neighbourhood(paths: &[String], members: &[u32], path: &str, size: usize) -> 
     let start = inner.start.saturating_sub((size - inner.len()) / 2).max(outer.start);
     let end = (start + size).min(outer.end);
     end.saturating_sub(size).max(outer.start)..end
-}
-
-impl Trail {
-    fn new(lead: Lead, all: &[Hit], path: &str, paths: &[String]) -> Self {
-        let by_file = || all.chunk_by(|one, other| one.file == other.file);
-        let defines = |hits: &&[Hit]| hits.iter().any(|hit| hit.shape == Shape::Definition);
-        let is_own = |hits: &&[Hit]| paths[hits[0].file as usize] == path;
-        let spread = by_file().count();
-        let definers = by_file().filter(defines).count();
-        let hits = if spread <= MAX_FILES && definers <= MAX_DEFINITIONS {
-            all.to_vec()
-        } else if definers <= MAX_DEFINITIONS && lead.role <= Role::Redeclared {
-            // One thing with many users: the nearest will do.
-            let nearness = |hits: &&[Hit]| -closeness(path, &paths[hits[0].file as usize]);
-            let ranked = by_file().map(|hits| (nearness(&hits), hits));
-            let ranked = ranked.sorted_by(|one, other| one.0.total_cmp(&other.0));
-            ranked.take(MAX_FILES).flat_map(|(_, hits)| hits).copied().collect()
-        } else {
-            let is_clear =
-                |hit: &&Hit| definers <= MAX_DEFINITIONS && hit.shape == Shape::Definition;
-            let elsewhere = by_file().filter(|hits| !is_own(hits)).flatten().filter(is_clear);
-            by_file().filter(is_own).flatten().chain(elsewhere).copied().collect()
-        };
-        Self { lead, hits, spread }
-    }
-
-    /// The hits that a review of the change rests on: users of what it touched, and definitions
-    /// of what it uses.
-    fn ties(&self) -> impl Iterator<Item = &Hit> {
-        self.hits.iter().filter(|hit| match (self.lead.role, hit.shape) {
-            (Role::Called | Role::Mentioned, shape) => shape == Shape::Definition,
-            (Role::Dropped, shape) => shape == Shape::Quoted,
-            (role, shape) => role <= Role::Redeclared || shape != Shape::Definition,
-        })
-    }
 }
 
 fn links(trails: &[Trail], edited: String, path: &str, paths: &[String]) -> FileLinks {

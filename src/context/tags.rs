@@ -32,6 +32,14 @@ pub fn tags(code: &str, wanted: &[Range<usize>], language: Language) -> Vec<(Str
             && name.child_count() <= 1
             && let Some(name) = code.get(name.byte_range())
         {
+            // C cannot tell `FLAG(name);` from a function that is declared.
+            let is_macro_call = language.is_c()
+                && node.kind().ends_with("declaration")
+                && kind == Kind::Function
+                && !name.contains(char::is_lowercase);
+            if is_macro_call {
+                continue;
+            }
             found.push((name.trim_start_matches(['$', '#', '@']).to_owned(), kind));
             descend = kind != Kind::Function;
         }

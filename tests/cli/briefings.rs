@@ -82,6 +82,24 @@ fn a_new_call_comes_with_its_callee_and_the_rest_of_its_function() {
 }
 
 #[test]
+fn imports_and_private_namesakes_are_left_out() {
+    let imports = "package a\n\nimport (\n\t\"os\"\n\t\"runtime\"\n)\n";
+    let helper = |body: &str| format!("static int find_slot(void)\n{{\n  return {body};\n}}\n");
+    let repo = Repo::with_change(
+        &[
+            ("a.go", imports),
+            ("other.go", imports),
+            ("a.c", &helper("1")),
+            ("other.c", "int f(void)\n{\n  return find_slot();\n}\n"),
+        ],
+        &[("a.go", &imports.replace("\t\"runtime\"\n", "")), ("a.c", &helper("2"))],
+    );
+    let message = first_message(&repo, &[]);
+    assert_lacks(&message, "other.go");
+    assert_lacks(&message, "other.c");
+}
+
+#[test]
 fn a_protected_user_is_never_shown() {
     let repo = Repo::with_change(&[("a.py", TOTAL), ("vault.py", CALLER)], &[("a.py", TAXED)]);
     assert_lacks(&first_message(&repo, &["--protected-paths", "vault.py"]), "charge(");

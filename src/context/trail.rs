@@ -1,0 +1,115 @@
+//! Of all the places that have a name, those that are likely to mean what a change means by it.
+
+use itertools::Itertools;
+
+use super::closeness;
+use super::language::{is_test, is_vendored};
+use super::leads::{Lead, Role};
+use super::mention::Shape;
+use super::search::Hit;
+
+/// A name with more definitions, or in more files, stands for many things.
+const MAX_DEFINERS: usize = 4;
+const MAX_FILES: usize = 30;
+
+pub struct Trail {
+    pub lead: Lead,
+    /// Grouped by file.
+    pub hits: Vec<Hit>,
+    /// How many files have the name, tests aside. At least 1.
+    pub spread: usize,
+}
+
+/// The changed file that a lead comes from.
+pub struct Origin<'a> {
+    pub path: &'a str,
+    pub paths: &'a [String],
+    /// Whether it names another file, as it does one that it imports or whose class it uses.
+    pub names: &'a dyn Fn(&str) -> bool,
+}
+
+impl Trail {
+    pub fn new(lead: Lead, all: &[Hit], origin: &Origin) -> Self {
+        let path = |hits: &[Hit]| origin.paths[hits[0].file as usize].as_str();
+        let defines = |hit: &Hit| hit.shape == Shape::Definition;
+        let (own, mut others): (Vec<_>, Vec<_>) =
+            all.chunk_by(|a, b| a.file == b.file).partition(|hits| path(hits) == origin.path);
+        others
+            .retain(|hits| !lead.is_private && is_vendored(path(hits)) == is_vendored(origin.path));
+        if others.len() > MAX_FILES {
+            others.retain(|hits| !is_test(path(hits)));
+        }
+        let spread = own.len() + others.iter().filter(|hits| !is_test(path(hits))).count();
+        let is_ambiguous =
+            others.iter().filter(|hits| hits.iter().any(defines)).count() > MAX_DEFINERS;
+        let keeps_users = !is_ambiguous && (spread <= MAX_FILES || lead.role <= Role::Redeclared);
+        if !keeps_users {
+            others.retain(|hits| {
+                hits.iter().any(defines) && (!is_ambiguous || (origin.names)(path(hits)))
+            });
+        }
+        let nearest_first =
+            others.into_iter().map(|hits| (closeness(origin.path, path(hits)), hits));
+        let nearest_first = nearest_first.sorted_by(|one, other| other.0.total_cmp(&one.0));
+        let others = nearest_first.take(if keeps_users { MAX_FILES } else { MAX_DEFINERS });
+        let others = others.flat_map(|(_, hits)| hits).filter(|hit| keeps_users || defines(hit));
+        let hits = own.into_iter().flatten().chain(others).copied().collect();
+        Self { lead, hits, spread: spread.max(1) }
+    }
+
+    /// The hits that a review of the change rests on: users of what it touched, and definitions
+    /// of what it uses.
+    pub fn ties(&self) -> impl Iterator<Item = &Hit> {
+        self.hits.iter().filter(|hit| match (self.lead.role, hit.shape) {
+            (Role::Called | Role::Mentioned, shape) => shape == Shape::Definition,
+            (Role::Dropped, shape) => shape == Shape::Quoted,
+            (role, shape) => role <= Role::Redeclared || shape != Shape::Definition,
+        })
+    }
+
+    /// How likely a hit in `path` is to matter to the change in `from`, where 1 is as much as the
+    /// lines next to the change. `definers` are the files among the hits that define the name.
+    pub fn worth(&self, hit: &Hit, definers: &[&str], from: &str, path: &str) -> f32 {
+        let role = self.lead.role;
+        let rarity = (3.0 / self.spread as f32).min(1.0);
+        let mut worth = match (role, hit.shape) {
+            (Role::Called, Shape::Definition) => 0.8 * rarity.max(0.1).powf(0.3),
+            (Role::Mentioned, Shape::Definition) => 0.4 * rarity.powf(0.4),
+            (Role::Called | Role::Mentioned, Shape::Declaration) => 0.35 * rarity.sqrt(),
+            (Role::Mentioned, Shape::Write) => 0.5 * rarity.sqrt(),
+            (Role::Mentioned, Shape::Quoted) => 0.4 * rarity,
+            (Role::Called | Role::Mentioned, _) => 0.0,
+            (Role::Dropped, Shape::Quoted) => 0.9 * rarity.sqrt(),
+            (Role::Dropped, _) => 0.0,
+            // Another implementation, which this one overrides or must keep in step with.
+            (Role::Redeclared | Role::Introduced, Shape::Definition) => 0.6,
+            (Role::Edited, Shape::Definition | Shape::Declaration) => 0.35,
+            (_, Shape::Definition) => 0.0,
+            (_, Shape::Quoted) => 0.3 * rarity,
+            (Role::Removed, _) if definers.is_empty() => 1.2 * rarity.powf(0.3),
+            (Role::Removed | Role::Redeclared, _) => 0.95 * rarity.powf(0.3),
+            (Role::Edited, _) => 0.6 * rarity.powf(0.3),
+            (Role::Introduced, _) => 0.4 * rarity,
+        };
+        worth *= if is_test(from) { 0.4 } else { 1.0 };
+        if path == from {
+            return worth;
+        }
+        worth *= closeness(from, path) / (definers.len().max(1) as f32).sqrt();
+        worth *= if is_test(path) { 0.3 } else { 1.0 };
+        // A file that defines the name itself most likely means its own.
+        let user = if self.wants_definition(hit) { from } else { path };
+        let is_sibling = role.is_touched() && hit.shape == Shape::Definition;
+        worth *= if definers.contains(&user) && !is_sibling { 0.3 } else { 1.0 };
+        // A plain word, such as `commit`, means something else in each part of a program.
+        let is_plain = self.lead.name.bytes().all(|byte| byte.is_ascii_lowercase());
+        let folder = |path: &str| path.rsplit_once('/').map(|(folder, _)| folder.to_owned());
+        worth * if is_plain && folder(from) != folder(path) { 0.5 } else { 1.0 }
+    }
+
+    /// Whether a hit is shown as a definition, and only if it is one.
+    pub fn wants_definition(&self, hit: &Hit) -> bool {
+        let may_be_user = self.lead.role <= Role::Redeclared;
+        hit.shape == Shape::Definition || (hit.shape == Shape::Declaration && !may_be_user)
+    }
+}
