@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod action;
 mod chat;
 mod completions;
 mod config;
@@ -7,6 +8,7 @@ mod deliver;
 mod eval;
 mod init;
 mod progress;
+mod pull_request;
 mod review;
 mod selection;
 mod session;
@@ -44,6 +46,8 @@ enum Command {
     Trace(trace::Args),
     /// Score the reviewer on commits whose defects are known
     Eval(eval::Args),
+    /// Read the event of a GitHub workflow, and do what it calls for
+    Action(action::Args),
     /// Print the settings in effect, and where each came from
     Config(config::Args),
     /// Write a GitHub workflow that reviews this repository
@@ -61,6 +65,7 @@ impl Command {
             Self::Ui(args) => ui::run(args).await,
             Self::Trace(args) => trace::run(args),
             Self::Eval(args) => eval::run(args).await,
+            Self::Action(args) => action::run(args).await,
             Self::Config(args) => config::run(&args),
             Self::Init(args) => init::run(&args),
             Self::Completions(args) => completions::run(&args),

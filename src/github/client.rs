@@ -1,16 +1,18 @@
 //! Every request to GitHub goes through here: paging, both rate limits and safe retries.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
 use http::{HeaderMap, Method};
 use octocrab::Octocrab;
+use parking_lot::Mutex;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Error, Host, Permission};
+use super::{Error, Host, Permission, Role};
 
 /// The most that a comment, a review or an issue may hold, in bytes.
 pub const BODY_LIMIT: usize = 65_536;
@@ -23,6 +25,7 @@ pub struct Client {
     pub host: Host,
     rest: Octocrab,
     graphql: Octocrab,
+    pub(super) roles: Mutex<HashMap<String, Role>>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,7 +60,7 @@ impl Client {
         };
         let rest = connect(&host.api_url)?;
         let graphql = connect(&Url::parse(&host.graphql_url)?.origin().ascii_serialization())?;
-        Ok(Self { host, rest, graphql })
+        Ok(Self { host, rest, graphql, roles: Mutex::default() })
     }
 
     pub async fn get<T: DeserializeOwned>(

@@ -13,6 +13,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::{BODY_LIMIT, clipped};
+
 const OPENING: &str = "<!-- agent-review:";
 const VERSION: &str = "v1";
 const LARGEST_UNPACKED: u64 = 16 << 20;
@@ -39,6 +41,12 @@ impl Marker {
         format!("{}\n\n{OPENING}{VERSION} {} {payload} -->", text.trim_end(), self.label)
     }
 
+    /// Like [`Self::append`], with `text` cut to what GitHub accepts.
+    pub fn append_within(&self, text: &str, payload: &str) -> String {
+        let room = BODY_LIMIT.saturating_sub(self.append("", payload).len());
+        self.append(clipped(text, room), payload)
+    }
+
     /// The text above this marker, if `body` ends in it.
     pub fn text<'a>(&self, body: &'a str) -> Option<&'a str> {
         parts(body).filter(|parts| parts.label == self.label).map(|parts| parts.text)
@@ -59,7 +67,8 @@ struct Parts<'a> {
 }
 
 fn parts(body: &str) -> Option<Parts<'_>> {
-    let (text, line) = body.trim_end().rsplit_once('\n')?;
+    let body = body.trim_end();
+    let (text, line) = body.rsplit_once('\n').unwrap_or(("", body));
     let (version, rest) = line.strip_prefix(OPENING)?.strip_suffix(" -->")?.split_once(' ')?;
     let (label, payload) = rest.rsplit_once(' ')?;
     Some(Parts { text: text.trim_end(), version, label, payload })

@@ -117,6 +117,14 @@ settings! {
     trace: Option<PathBuf> = None, Text("FILE"), Trusted;
     /// Log each request and tool call to stderr
     verbose: bool = false, Switch, Run;
+    /// Keeps this job's comments and commit status apart from another's (by default, the job's id)
+    name: Option<Name> = None, Text("NAME"), Run;
+    /// The most inline comments of one review, up to 30; the rest go in the summary
+    max_inline: u32 = 20, Number("N"), Tuning;
+    /// The most that automatic reviews may spend on one pull request, in US dollars
+    max_pr_cost: Dollars = Dollars(20.0), Number("USD"), Limit;
+    /// Review draft pull requests too
+    drafts: bool = false, Switch, Tuning;
     /// Extra reviewers that run beside the default one
     reviewers: Vec<ExtraReviewer> = Vec::new(), Table, Tuning;
     /// Commands that run before and after tool calls

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod action;
 mod action_yml;
 mod briefings;
 mod browser;

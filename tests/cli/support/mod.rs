@@ -1,6 +1,7 @@
 //! What every test shares: a repository, a way to run the binary, and the stand-in services.
 
 pub mod cli;
+pub mod github;
 pub mod model;
 pub mod repo;
 #[cfg(unix)]
@@ -9,6 +10,7 @@ pub mod terminal;
 use std::time::{Duration, Instant};
 
 pub use cli::{API_KEY, Cli, Run, Running};
+pub use github::GitHubServer;
 pub use model::{Meter, ModelServer, Reply, Request, planted};
 pub use repo::Repo;
 

@@ -1,0 +1,54 @@
+//! Answering a question on a pull request, or a reply in one of our threads.
+
+use anyhow::Result;
+
+use super::Action;
+use super::conclusion::{announce_failures, skip};
+use crate::agent::missing_key;
+use crate::chat::Chat;
+use crate::cli::Exit;
+use crate::cli::pull_request::{Loaded, Spending};
+use crate::cli::session::Session;
+use crate::github::{Notice, Remark, workflow};
+use crate::report::FailureKind;
+
+impl Action {
+    pub(super) async fn answer(
+        &self,
+        loaded: Loaded<'_>,
+        remark: &Remark,
+        question: &str,
+    ) -> Result<Exit> {
+        if loaded.history.has_answered(remark) {
+            return skip("The comment has been answered already.");
+        }
+        if remark.without_secrets && missing_key(&loaded.prepared.settings).is_some() {
+            return skip(&loaded.job.words(&Notice::NoKeyInThread));
+        }
+        let Loaded { job, pull, history, prepared, clone: _clone, .. } = loaded;
+        let memory = history.memory(&prepared.change);
+        let session = Session::start(prepared).await?;
+        let (topic, question) = job.conversation(&pull, &history, remark, question);
+        let mut chat = Chat::start(&session.reviewer, &memory, topic)?;
+        let answer = match chat.ask(&question, &self.cancel).await {
+            Err(stopped) if stopped.kind == FailureKind::Cancelled => return Err(stopped.into()),
+            answer => answer,
+        };
+        drop(session);
+
+        let cost_usd = chat.usage().cost_usd;
+        let posted = job.answer(&pull, &history, remark, &answer, cost_usd).await;
+        workflow::add_to_job_summary(&posted.text)?;
+        if posted.withdrew {
+            // On an unchanged head this costs nothing, and updates the summary and the gate.
+            let loaded = self.load(&self.invocation, self.read(remark.number).await?).await?;
+            return self.review(loaded, Spending::Automatic, remark.without_secrets).await;
+        }
+        let failures = Vec::from_iter(answer.err().into_iter().chain(posted.failure));
+        workflow::output_no_review(
+            if failures.is_empty() { "skipped" } else { "incomplete" },
+            cost_usd,
+        )?;
+        Ok(if announce_failures(&failures, false) { Exit::Done } else { Exit::Incomplete })
+    }
+}

@@ -1,0 +1,145 @@
+//! Reviewing a pull request: `review --pr`, and the part of `action` that is the same.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::session::{Session, require_model};
+use super::signals::cancel_on_signal;
+use super::{Exit, complain};
+use crate::github::{
+    Client, Comparison, Gate, History, Job, LocalClone, Published, PullRequest, Reviewed, Target,
+};
+use crate::report::{FailureKind, Memory, Report};
+use crate::review::Prepared;
+use crate::settings::Invocation;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Choosing the change")]
+pub struct PullRequestArgs {
+    /// Review a pull request on GitHub
+    #[arg(long, value_name = "NUMBER|URL", conflicts_with_all = ["base", "head", "staged", "diff"])]
+    pub pr: Option<String>,
+    /// Post the review on that pull request
+    #[arg(long, requires = "pr")]
+    pub post: bool,
+}
+
+pub async fn run(invocation: &Invocation, pr: &str, post: bool, paths: &[PathBuf]) -> Result<Exit> {
+    ensure!(!post || paths.is_empty(), "--post covers the whole pull request: leave out the paths");
+    let Target { host, number, checkout } = Target::find(pr, Path::new("."))?;
+    let client = Client::new(host)?;
+    let cancel = cancel_on_signal()?;
+    let load = async {
+        let pull = PullRequest::read(&client, number).await?;
+        Loaded::fetch(&client, invocation, pull, checkout.then_some(Path::new(".")), paths).await
+    };
+    let Some(loaded) = cancel.run_until_cancelled(load).await else { return Ok(Exit::Incomplete) };
+    let loaded =
+        loaded.with_context(|| format!("cannot load {}#{number}", client.host.repository))?;
+
+    require_model(&loaded.prepared.settings, post)?;
+    let Outcome { published, exit, .. } = loaded.review(post, Spending::Asked, &cancel).await?;
+    if published.is_some_and(|published| published.shown) {
+        complain("posted", &format!("{}/pull/{number}", client.host.repository_url()));
+    }
+    Ok(exit)
+}
+
+/// A pull request with its commits fetched, its settings read and its earlier reviews recalled.
+pub struct Loaded<'a> {
+    pub job: Job<'a>,
+    pub pull: PullRequest,
+    pub history: History,
+    pub prepared: Prepared,
+    comparison: Comparison,
+    /// Holds the commits for as long as the change is read.
+    pub clone: LocalClone,
+}
+
+/// A review that has been posted, if it was to be, and written out.
+pub struct Outcome {
+    pub report: Report,
+    pub published: Option<Published>,
+    pub exit: Exit,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spending {
+    /// Held to what is left of `max-pr-cost`.
+    Automatic,
+    /// A person asked for this review.
+    Asked,
+}
+
+impl<'a> Loaded<'a> {
+    pub async fn fetch(
+        client: &'a Client,
+        invocation: &Invocation,
+        pull: PullRequest,
+        checkout: Option<&Path>,
+        paths: &[PathBuf],
+    ) -> Result<Self> {
+        let clone = LocalClone::open(checkout, &pull.head).await?;
+        let comparison = Comparison::fetch(client, &pull, &clone).await?;
+        let mut prepared =
+            Prepared::load(invocation, clone.dir(), &comparison.selection(&pull), paths)?;
+        let secrets = prepared.change.snapshot.secrets();
+        prepared.change.description = secrets.mask_fields(comparison.description(&pull));
+        let job = Job::new(client, &prepared.settings, &prepared.change)?;
+        let history = job.recall(&pull).await?;
+        Ok(Self { job, pull, history, prepared, comparison, clone })
+    }
+
+    /// Nothing is published without `post`, with `--plan`, or after a signal.
+    pub async fn review(
+        self,
+        post: bool,
+        spending: Spending,
+        cancel: &CancellationToken,
+    ) -> Result<Outcome> {
+        let Self { job, pull, history, mut prepared, comparison, clone: _clone } = self;
+        let post = post && !prepared.settings.plan;
+        let allowance = job.allowance(&history);
+        let is_capped = spending == Spending::Automatic && allowance < prepared.settings.max_cost.0;
+        if is_capped {
+            prepared.settings.max_cost.0 = allowance;
+        }
+        let mut memory = history.memory(&prepared.change);
+        if prepared.settings.full {
+            memory.files.clear();
+        }
+
+        let session = Session::start(prepared).await?;
+        let finished = Mutex::new(Memory::default());
+        let checkpoint = |piece| finished.lock().absorb(piece);
+        // If the status cannot be set, setting the final one says so.
+        let hold_gate = async { post && job.set_gate(&pull.head, Gate::Reviewing).await.is_ok() };
+        let (_, report) =
+            tokio::join!(hold_gate, session.reviewer.review(memory, cancel, &checkpoint));
+        let mut report = report?;
+        let over_budget =
+            report.failures.iter_mut().filter(|failure| failure.kind == FailureKind::Budget);
+        over_budget
+            .filter(|_| is_capped)
+            .for_each(|failure| failure.message = job.words(&job.capped(&history)));
+        report.failures.dedup();
+
+        let change = &session.reviewer.change;
+        let reviewed = Reviewed { pull: &pull, comparison: &comparison, change, history: &history };
+        let is_cut_short =
+            report.failures.iter().any(|failure| failure.kind == FailureKind::Cancelled);
+        if post && is_cut_short {
+            let saved =
+                job.save_unfinished(&reviewed, finished.into_inner(), report.usage.cost_usd).await;
+            saved.unwrap_or_else(|failure| report.fail(failure));
+        }
+        let published = match post && !is_cut_short {
+            true => Some(job.publish(&reviewed, &mut report).await),
+            false => None,
+        };
+        Ok(Outcome { exit: session.deliver(&report), report, published })
+    }
+}

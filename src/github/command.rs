@@ -1,0 +1,66 @@
+//! What people ask for in comments that begin with `/agent-review`.
+
+const PREFIX: &str = "/agent-review";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Command {
+    Review {
+        full: bool,
+    },
+    /// `id` is empty when none was given.
+    Dismiss {
+        id: String,
+        reason: String,
+    },
+    Ask(String),
+}
+
+impl Command {
+    /// The command that `comment` begins with. One that is quoted or mentioned is no command.
+    pub fn parse(comment: &str) -> Option<Self> {
+        let (prefix, request) = first_word(comment.trim_start_matches('\u{feff}'));
+        if !prefix.eq_ignore_ascii_case(PREFIX) {
+            return None;
+        }
+        let (verb, rest) = first_word(request);
+        let is_alone = request.lines().next().unwrap_or_default().trim_end() == verb;
+        Some(match verb.to_lowercase().as_str() {
+            "" | "review" if is_alone => Self::Review { full: false },
+            "full" if is_alone => Self::Review { full: true },
+            "dismiss" => {
+                let (id, reason) = first_word(rest);
+                let id = id.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+                Self::Dismiss { id, reason: reason.to_owned() }
+            }
+            _ => Self::Ask(request.to_owned()),
+        })
+    }
+}
+
+fn first_word(text: &str) -> (&str, &str) {
+    let text = text.trim();
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (word, rest.trim_start())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_are_read_as_people_type_them() {
+        let dismiss = Command::Dismiss { id: "3fa9c1".into(), reason: "it is\r\nchecked".into() };
+        let cases = [
+            ("/agent-review", Some(Command::Review { full: false })),
+            ("\r\n /Agent-Review  FULL \r\n\r\nthanks", Some(Command::Review { full: true })),
+            ("/agent-review dismiss `3FA9C1`: it is\r\nchecked", Some(dismiss)),
+            ("/agent-review full scans: why?", Some(Command::Ask("full scans: why?".into()))),
+            ("/agent-reviewer", None),
+            ("> /agent-review", None),
+            ("try /agent-review", None),
+        ];
+        for (comment, expected) in cases {
+            assert_eq!(Command::parse(comment), expected, "{comment:?}");
+        }
+    }
+}
