@@ -57,6 +57,7 @@ fn findings(memory: &Memory, thread: Option<&String>, room: usize) -> Vec<Value>
                 "detailed": detailed,
                 "body": defuse(&finding.body),
                 "code": defuse(&finding.place.code),
+                "rule": finding.rule.as_deref().map(defuse),
                 "reason": finding.reason.as_deref().map(defuse),
             })
         })

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
 use crate::render::{counted, duration, location, plain, tokens};
-use crate::report::{Stage, dollars};
+use crate::report::{Stage, State, dollars};
 use crate::trace::{Decision, Event, EventKind, EventLog, Summary, describe_call};
 
 /// Without a terminal, a long run says where it stands this often.
@@ -175,7 +175,12 @@ fn log_line(event: &Event) -> Option<String> {
             _ => format!("{tool} {decision}: {}", output.lines().next().unwrap_or_default()),
         },
         EventKind::Finding { finding } => {
-            format!("finding {} at {}: {}", finding.state, location(&finding.place), finding.title)
+            let state = match (finding.state, finding.verified) {
+                (State::Open, false) => "raised".to_owned(),
+                (State::Open, true) => "confirmed".to_owned(),
+                (closed, _) => closed.to_string(),
+            };
+            format!("finding {state} at {}: {}", location(&finding.place), finding.title)
         }
         EventKind::RunEnded { status, usage } => format!("{status}, {}", dollars(usage.cost_usd)),
         _ => return None,

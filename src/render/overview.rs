@@ -114,7 +114,7 @@ pub(super) fn caveats(finding: &Finding) -> Vec<&'static str> {
         (!finding.verified).then_some("Unverified: no verifier confirmed this finding.");
     let anchor = match finding.place.anchor {
         Anchor::Exact => None,
-        Anchor::Removed => Some("The change removed this code; the line is next to the gap."),
+        Anchor::Removed => Some("This is about code that the change removed next to this line."),
         Anchor::DeletedFile => Some("The change deleted this file; the line is the old file's."),
         Anchor::Unfound => Some("The quoted code was not found, so the place may be wrong."),
     };

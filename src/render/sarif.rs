@@ -117,7 +117,7 @@ fn result(finding: &Finding) -> Value {
 
 fn physical_location(place: &Place) -> Value {
     let mut region = lines(place);
-    if let (Anchor::Exact, Some(last_line)) = (place.anchor, place.code.lines().last()) {
+    if let Some(last_line) = place.code.lines().last().filter(|_| place.anchor != Anchor::Unfound) {
         region["startColumn"] = json!(1);
         region["endColumn"] = json!(last_line.encode_utf16().count() + 1);
     }

@@ -31,9 +31,14 @@ pub struct Overview {
 }
 
 impl Reviewer {
-    /// The overview of every file, whatever was reviewed before.
+    /// The overview of every file, whatever was reviewed before. A change that one agent would
+    /// review comes with that agent's material.
     pub(crate) fn whole_overview(&self) -> Result<String> {
-        Ok(self.overview(&self.plan(&Default::default()), false)?.text)
+        let plan = self.plan(&Default::default());
+        let overview = self.overview(&plan, false)?;
+        let [only] = &plan.tasks[..] else { return Ok(overview.text) };
+        let material = self.material(only, &overview, Some(&plan.survey))?;
+        Ok(overview.text + &material)
     }
 
     /// A `lean` overview leaves out all that an agent can do without, for a prompt that was too long.

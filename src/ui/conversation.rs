@@ -1,5 +1,6 @@
 //! The page's chat, which follows the run on show.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -89,7 +90,15 @@ impl App {
         let mut prepared = self.target.load(&base).await?;
         // A conversation has one budget, however many agents take it over.
         let settings = &mut prepared.settings;
-        settings.max_cost.0 = (settings.max_cost.0 - spent.cost_usd.unwrap_or(0.0)).max(0.0);
+        match spent.cost_usd {
+            Some(dollars) => settings.max_cost.0 = (settings.max_cost.0 - dollars).max(0.0),
+            None => {
+                let used =
+                    u32::try_from(spent.prompt_tokens() + spent.output_tokens).unwrap_or(u32::MAX);
+                let left = settings.max_unpriced_tokens.get().saturating_sub(used);
+                settings.max_unpriced_tokens = NonZeroU32::new(left).unwrap_or(NonZeroU32::MIN);
+            }
+        }
         let _recording = trace::record(&prepared.events, None)?;
         let app = Arc::downgrade(self);
         prepared.events.subscribe(move |event| {

@@ -23,7 +23,7 @@ async function watch(page) {
   await page.getByRole("button", { name: "Start review" }).press("Enter");
   await page.locator(".lane.verify .dot.done").nth(1).waitFor();
   await page.locator(".lane.find summary", { hasText: "store.ts" }).press("Enter");
-  await page.getByRole("button", { name: /^Bash/ }).waitFor();
+  await page.locator(".lane[open] .request").nth(1).waitFor();
   await look(page, "running");
 
   await page.getByRole("button", { name: /^Bash/ }).press("Enter");
@@ -33,6 +33,15 @@ async function watch(page) {
   assert.match(await page.getByRole("dialog").innerText(), /allowed[^]*It took[^]*src\/coupon.ts[^]*From 1 to 100/);
   await look(page, "call");
   await page.keyboard.press("Escape");
+
+  for (const [name, shown] of [
+    [/^mcp__tickets/, /An MCP tool[^]*Ticket 7/],
+    [/^Skill/, /A skill[^]*Use parameters/],
+  ]) {
+    await page.getByRole("button", { name }).press("Enter");
+    assert.match(await page.getByRole("dialog").innerText(), shown);
+    await page.keyboard.press("Escape");
+  }
 
   const marks = await page.locator(".track .mark").count();
   await page.reload();
@@ -54,6 +63,9 @@ async function askMidway(page) {
 async function readFindings(page) {
   await heading(page, "2 findings (1 critical, 1 high).");
   await look(page, "findings-and-chat");
+  await page.getByRole("button", { name: "Ask about it" }).last().press("Enter");
+  assert.match(await page.getByLabel("Question").inputValue(), /is used as a fraction” at src\/cart.ts:8/);
+  await page.getByLabel("Question").clear();
   await page.getByRole("button", { name: "Chat" }).click();
   await look(page, "findings");
   const titles = () => page.locator("#findings h3").allInnerTexts();
@@ -81,7 +93,7 @@ async function readDiff(page) {
   await page.keyboard.press("3");
   await look(page, "timeline");
   await page.keyboard.press("ArrowRight");
-  assert.match(await page.locator("#details").innerText(), /verify[^]*skipped[^]*AGENTS.md[^]*sql\/SKILL.md/);
+  assert.match(await page.locator("#details").innerText(), /verify[^]*skipped[^]*AGENTS.md[^]*sql\/SKILL.md[^]*tickets\s+connected/);
   await look(page, "details");
 }
 

@@ -10,6 +10,6 @@ await onPage(process.env.PAGE, async (page) => {
   await page.getByRole("button", { name: "Show in diff" }).first().click();
   await page.locator("#diff").getByText("</script><img src=/leak").waitFor();
   await page.getByRole("tab", { name: "Timeline" }).click();
-  await page.locator(".track .mark.denied").click();
+  await page.getByTitle("Bash").click();
   assert.match(await page.getByRole("dialog").innerText(), /npm test/);
 });

@@ -7,7 +7,7 @@ use crate::support::{
 };
 
 /// Answers by the last words that it was sent.
-fn answer(request: &Request) -> Reply {
+pub fn answer(request: &Request) -> Reply {
     if request.is_finder() || request.is_verifier() {
         return planted(request);
     }
@@ -91,10 +91,15 @@ fn without_a_key_it_says_how_to_get_a_model() {
 #[cfg(unix)]
 #[test]
 fn in_a_terminal_lines_can_be_edited_and_ctrl_c_stops_only_the_answer() {
-    const PROMPT: &str = "\x1b[?2004h";
     let (repo, model) = (Repo::with_defects(1), ModelServer::start(answer));
-    let mut terminal =
-        crate::support::terminal::Terminal::start(repo.cli().model(&model).arg("chat"));
+    converse_in_a_terminal(repo.cli().model(&model), &model);
+}
+
+/// Holds for every engine. `model` must reply with [`answer`].
+#[cfg(unix)]
+pub fn converse_in_a_terminal(cli: crate::support::Cli, model: &ModelServer) {
+    const PROMPT: &str = "\x1b[?2004h";
+    let mut terminal = crate::support::terminal::Terminal::start(cli.arg("chat"));
     terminal.expect("It has not been reviewed yet.").expect(PROMPT);
 
     // Ctrl-A goes to the start of the line, and the up arrow recalls the last one.

@@ -181,6 +181,20 @@ fn the_chat_learns_of_a_later_review_and_can_start_over() {
 }
 
 #[test]
+fn a_conversation_keeps_its_budget_when_the_run_on_show_changes() {
+    let model = ModelServer::start(|_| Reply::text("At length.").output_tokens(u64::MAX));
+    let repo = Repo::with_defects(1);
+    let ui = Ui::start(repo.cli().model(&model), &["--max-cost", "0.3"]);
+    for turn in 0..4 {
+        assert_eq!(ui.post("/api/message", json!({"text": "Why?"})).0, 200);
+        ui.state_once(&format!("/chat/turns/{turn}/done"), true);
+        assert_eq!(ui.post("/api/plan", json!({})).0, 200);
+    }
+    assert_contains(ui.state()["chat"]["turns"][3]["error"].as_str().unwrap(), "--max-cost");
+    assert!((0.15..=0.3).contains(&model.meter().cost_usd), "{:?}", model.meter());
+}
+
+#[test]
 fn a_wrong_base_is_an_error_but_a_missing_default_can_be_chosen_on_the_page() {
     let repo = Repo::with_defects(1);
     repo.cli().args(["ui", "--no-open", "--base", "nowhere"]).run().exits(2);

@@ -79,7 +79,7 @@ struct Listing {
 impl Listing {
     /// `None` when the place's code does not stand on the place's lines.
     fn of(place: &Place, excerpt: Option<&Excerpt>) -> Option<Self> {
-        if matches!(place.anchor, Anchor::Removed | Anchor::Unfound) {
+        if place.anchor == Anchor::Unfound {
             return None;
         }
         let in_excerpt = excerpt.and_then(|all| Self::within(place, all.first_line, &all.text));

@@ -28,7 +28,13 @@ fn play(repo: &Repo, script: &str, variables: &[(&str, &str)]) {
 #[ignore = "needs Chromium, Node and `npm ci` in tests/browser"]
 fn a_person_reviews_watches_asks_and_reloads() {
     let (repo, model) = (shop::repo(), shop::model());
-    let ui = Ui::start(repo.cli().model(&model), &["--files-per-agent", "1"]);
+    let server = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/tickets.js");
+    let config = format!(
+        "allowed_tools = ['mcp__tickets__lookup']\n[mcp_servers.tickets]\ncommand = 'node'\nargs = ['{server}']"
+    );
+    std::fs::write(repo.outside("mcp.toml"), config).unwrap();
+    let ui =
+        Ui::start(repo.cli().model(&model), &["--files-per-agent", "1", "--config=../mcp.toml"]);
     play(&repo, "live.js", &[("PAGE", ui.url.as_str())]);
 
     let saved = repo.outside("review.html");

@@ -90,7 +90,10 @@ pub fn model() -> ModelServer {
                 .and_call("Grep", json!({"pattern": "percent"}));
             let denied = path == "src/store.ts";
             return if denied {
-                looks.and_call("Bash", json!({"command": "npm test"}))
+                looks
+                    .and_call("mcp__tickets__lookup", json!({"ticket": 7}))
+                    .and_call("Skill", json!({"skill": "sql"}))
+                    .and_call("Bash", json!({"command": "npm test"}))
             } else {
                 looks
             }

@@ -1,6 +1,7 @@
 //! The Claude Code engine. Most tests drive the real program, at the path in `CLAUDE_PROGRAM`.
 #![cfg(unix)]
 
+mod chat;
 mod choice;
 mod failures;
 mod isolation;

@@ -3,7 +3,7 @@
 import { codeRow, highlighter } from "./code.js";
 import { copyButton, h } from "./dom.js";
 import { placeName } from "./format.js";
-import { prose, withCode } from "./prose.js";
+import { codeBlock, prose, withCode } from "./prose.js";
 
 /** @typedef {{ showInDiff?: (finding: Finding) => void, ask?: (finding: Finding) => void }} CardActions */
 
@@ -69,17 +69,7 @@ function remark(label, content) {
 /** @param {Finding} finding */
 function excerpt({ path, line, end_line, code, anchor, excerpt }) {
   const highlight = highlighter(path);
-  if (anchor === "removed" || anchor === "unfound") {
-    const kind = anchor === "removed" ? ".removed" : "";
-    return (
-      code &&
-      h(
-        "div.listing",
-        {},
-        code.split("\n").map((text) => codeRow(kind, [""], highlight(text))),
-      )
-    );
-  }
+  if (anchor === "unfound") return code && codeBlock(code, path);
   const { first_line, text } = excerpt ?? { first_line: line, text: code };
   const rows = text.split("\n").map((text, index) => {
     const number = first_line + index;
