@@ -216,3 +216,71 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         })
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::Settings;
+
+    #[test]
+    fn each_services_wording_is_understood() {
+        use FailureKind::{Account, BadRequest, Outage, RateLimit, TooLong};
+        let model = Model::named("compatible/any", &Settings::default());
+        for (status, body, kind, quoted) in [
+            (
+                400,
+                r#"[{"error":{"message":"API key not valid."}}]"#,
+                Account,
+                "400: API key not valid.)",
+            ),
+            (
+                429,
+                r#"{"error":{"message":"Quota.","code":"insufficient_quota"}}"#,
+                Account,
+                "Quota.",
+            ),
+            (429, r#"{"message":"Too many tokens, please wait."}"#, RateLimit, "429: Too many"),
+            (
+                400,
+                r#"{"message":"Input is too long for requested model."}"#,
+                TooLong,
+                "context_window",
+            ),
+            (
+                400,
+                r#"{"error":"request (9 tokens) exceeds the available context size"}"#,
+                TooLong,
+                "400: request",
+            ),
+            (
+                400,
+                r#"{"error":{"message":"tiny does not support tools"}}"#,
+                Account,
+                "check --model",
+            ),
+            (413, "<html>\r\n\x1b[2JToo large", TooLong, "<html> [2JToo large"),
+            (422, r#"{"detail":"Unknown field"}"#, BadRequest, "422: Unknown field"),
+            (503, "", Outage, "no explanation"),
+        ] {
+            let failure = refused(&model, status, &HeaderMap::new(), body).failure;
+            assert_eq!(failure.kind, kind, "{body}");
+            assert!(failure.message.contains(quoted), "{failure}");
+        }
+    }
+
+    #[test]
+    fn retry_after_is_read_in_every_form() {
+        let read = |name: &str, value: &str| {
+            retry_after(&HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]))
+        };
+        assert_eq!(read("retry-after-ms", "250"), Some(Duration::from_millis(250)));
+        assert_eq!(read("retry-after", "1.5"), Some(Duration::from_millis(1500)));
+        assert!(
+            read("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT").unwrap()
+                > Duration::from_secs(1 << 30)
+        );
+        for useless in ["-1", "NaN", "1e99", "soon", "Thu, 01 Jan 1970 00:00:00 GMT"] {
+            assert_eq!(read("retry-after", useless), None, "{useless}");
+        }
+    }
+}

@@ -123,3 +123,24 @@ fn a_small_context_window_makes_smaller_tasks() {
     let sent = json!(bodies).to_string();
     assert!((0..2000).all(|number| sent.contains(&format!("value_{number} ="))));
 }
+
+#[test]
+fn an_unpriced_model_stops_at_the_token_budget() {
+    let server = server(|_| {
+        let mut answer = answer(
+            json!({"tool_calls": [{"function": {"name": "Glob", "arguments": {"pattern": "*"}}}]}),
+        );
+        answer["usage"] =
+            json!({"prompt_tokens": 2000, "completion_tokens": 1000, "total_tokens": 6000});
+        answer
+    });
+    let run = local(&Repo::with_defects(1), &server.url)
+        .args(["--max-unpriced-tokens", "40000"])
+        .json()
+        .exits(3);
+
+    let requests = server.calls().len();
+    assert!((2..=40_000 / 6000).contains(&requests), "{requests}");
+    assert_eq!(run.report()["usage"]["output_tokens"], requests * 4000, "thinking counts");
+    assert_contains(run.file("src/file0.py")["reason"].as_str().unwrap(), "budget");
+}
