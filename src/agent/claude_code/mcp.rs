@@ -123,3 +123,29 @@ fn listed(tool: &ToolSpec) -> Tool {
         tool.schema.as_object().cloned().unwrap_or_default(),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn results_go_only_to_the_holder_of_the_token() {
+        let server = McpServer::start(&[]).await.unwrap();
+        server.answer(&[ToolResult {
+            call_id: "1".into(),
+            text: "the code".into(),
+            is_error: false,
+        }]);
+        let call = serde_json::json!({
+            "jsonrpc": "2.0", "id": 1, "method": "tools/call",
+            "params": { "name": "Read", "_meta": { "claudecode/toolUseId": "1" } },
+        });
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        for (token, is_served) in [(server.token.as_str(), true), ("another", false), ("", false)] {
+            let request =
+                client.post(&server.url).header("accept", "application/json, text/event-stream");
+            let answer = request.bearer_auth(token).json(&call).send().await.unwrap();
+            assert_eq!(answer.text().await.unwrap().contains("the code"), is_served);
+        }
+    }
+}
