@@ -94,7 +94,11 @@ pub struct Verdict {
     pub reason: String,
     /// Only to correct it
     pub severity: Option<Severity>,
-    /// The id of another finding with the same cause
+    /// Only to replace a body that is wrong in part
+    pub body: Option<String>,
+    /// Only to withhold a wrong suggestion
+    pub bad_suggestion: Option<bool>,
+    /// The id of another finding that the same fix would mend
     pub same_as: Option<String>,
 }
 

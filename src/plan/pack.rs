@@ -38,18 +38,17 @@ pub fn pack(
     survey: &Survey,
     limits: Limits,
 ) -> Vec<Vec<Piece>> {
-    let mut groups: Vec<Group> = pieces.into_iter().map(Group::of).collect();
+    let mut groups: Vec<Group> = pieces.into_iter().map(|piece| Group::of(piece, change)).collect();
     let most_work = match groups.iter().map(|group| group.work).sum::<u32>() {
         _ if change.subject.audit => MOST_TASK_WORK.max(limits.work),
         // Two agents would cost more than one, and be little faster.
         total if total / 2 < limits.work => total,
         total => (total / ONE_WAVE).min(MOST_TASK_WORK).max(limits.work),
     };
-    let fit = |a: &Group, b: &Group| {
-        a.work + b.work <= most_work
-            && a.bytes + b.bytes <= limits.bytes
-            && a.pieces.len() + b.pieces.len() <= limits.files
+    let can_share = |a: &Group, b: &Group| {
+        a.bytes + b.bytes <= limits.bytes && a.pieces.len() + b.pieces.len() <= limits.files
     };
+    let fit = |a: &Group, b: &Group| a.work + b.work <= most_work && can_share(a, b);
     join_related(&mut groups, change, survey, fit);
 
     groups.retain(|group| !group.pieces.is_empty());
@@ -65,7 +64,16 @@ pub fn pack(
         tasks.extend(open.extract_if(.., |task| task.work + FILE_WORK >= most_work));
         tasks.extend(open.drain(..open.len().saturating_sub(OPEN_TASKS)));
     }
-    tasks.extend(open);
+    // A scrap is not worth an agent of its own, so the lightest task takes it.
+    open.sort_by_key(|task| std::cmp::Reverse(task.work));
+    for rest in open {
+        let hosts =
+            tasks.iter_mut().filter(|task| rest.work < most_work / 3 && can_share(task, &rest));
+        match hosts.min_by_key(|task| task.work) {
+            Some(task) => task.take(rest),
+            None => tasks.push(rest),
+        }
+    }
     let in_order = |mut task: Group| {
         task.pieces.sort_by_key(|piece| (piece.file, piece.positions.start));
         task.pieces
@@ -103,8 +111,14 @@ fn join_related(
 }
 
 impl Group {
-    fn of(piece: Piece) -> Self {
-        Self { work: FILE_WORK + piece.changed_lines, bytes: piece.bytes, pieces: vec![piece] }
+    fn of(piece: Piece, change: &Change) -> Self {
+        // Prose takes little thought.
+        let share = if is_prose(&change.files[piece.file].path) { 4 } else { 1 };
+        Self {
+            work: FILE_WORK + piece.changed_lines / share,
+            bytes: piece.bytes,
+            pieces: vec![piece],
+        }
     }
 
     fn take(&mut self, other: Group) {

@@ -11,7 +11,7 @@ use crate::agent::{Ruling, Verdict};
 use crate::report::{Anchor, Finding, Source, State, digest};
 
 /// How many other findings a verifier is shown, to spot a shared cause.
-const KNOWN_SHOWN: usize = 10;
+const KNOWN_SHOWN: usize = 20;
 
 #[derive(Default)]
 pub struct Ledger {
@@ -158,8 +158,13 @@ impl Ledger {
             match verdict.verdict {
                 Ruling::Confirmed => {
                     // A recheck says whether it is still there. It does not grade it again.
-                    finding.severity =
-                        verdict.severity.filter(|_| !finding.verified).unwrap_or(finding.severity);
+                    if !finding.verified {
+                        finding.severity = verdict.severity.unwrap_or(finding.severity);
+                        finding.suggestion.take_if(|_| verdict.bad_suggestion == Some(true));
+                        if let Some(body) = verdict.body.filter(|body| !body.trim().is_empty()) {
+                            finding.body = body;
+                        }
+                    }
                     (finding.verified, finding.basis) = (true, basis);
                     entry.same_as = verdict.same_as.filter(|other| other != id);
                 }

@@ -68,7 +68,7 @@ impl Reviewer {
             everywhere.retain(|rule| here.iter().any(|other| other.source == rule.source));
         }
         let outline = self.outline(plan, if audit { 0 } else { room(OUTLINE_TOKENS) });
-        let description = self.change.description.join("\n\n");
+        let description = self.change.description.iter().unique().join("\n\n");
         let description = self.change.snapshot.secrets().mask(description.trim());
         let skills = self
             .rules
@@ -233,7 +233,8 @@ impl Reviewer {
             "body": defuse(&finding.body),
             "rule": finding.rule.as_deref().map(defuse),
             "instructions": reviewer.map(|reviewer| &reviewer.instructions),
-            "found": place.anchor != Anchor::Unfound,
+            "suggestion": finding.suggestion.as_deref().map(defuse),
+        "found": place.anchor != Anchor::Unfound,
             "code": defuse(&match place.anchor {
                 Anchor::Unfound => place.code.clone(),
                 _ => listing::numbered(place.line, &place.code),

@@ -240,3 +240,30 @@ fn fail_on_gates_by_severity_and_wins_over_an_incomplete_run() {
             .exits(code);
     }
 }
+
+#[test]
+fn a_verifier_can_correct_the_severity_and_the_body_and_withhold_the_fix() {
+    let model = ModelServer::start(|request| match request.candidate_ids().first() {
+        None => Reply::findings([with(
+            Reply::finding("a.py", 1, "x = 1", "Wrong"),
+            "suggestion",
+            "x = 2",
+        )]),
+        Some(id) => {
+            let verdict = json!({"id": id, "verdict": "confirmed", "reason": "Yes.", "severity": "low", "body": "Rarely.", "bad_suggestion": true});
+            Reply::call("ReportVerdicts", json!({"verdicts": [verdict]}))
+        }
+    });
+    let report = Repo::with_change(&[], &[("a.py", "x = 1\n")])
+        .cli()
+        .model(&model)
+        .arg("review")
+        .json()
+        .report();
+    let finding = &report["findings"][0];
+    assert_eq!(
+        json!([finding["severity"], finding["body"], finding["suggestion"]]),
+        json!(["low", "Rarely.", null])
+    );
+    assert_contains(&model.requests()[1].candidates()[0].1, "x = 2");
+}

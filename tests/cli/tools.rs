@@ -61,6 +61,7 @@ fn each_tool_answers_from_the_snapshot() {
             json!({"pattern": "RETURN", "-i": true, "glob": "*.py"}),
             "calc.py:2:    return 2",
         ),
+        ("Grep", json!({"pattern": "1", "glob": "!{app/**,*.txt}"}), "No matches."),
         ("Grep", json!({"pattern": "needle"}), "No matches."),
         ("Glob", json!({"pattern": "**/*.txt"}), "long.txt\nnew.txt"),
         (

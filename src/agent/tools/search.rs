@@ -115,7 +115,11 @@ fn select<'a>(
     glob: Option<&str>,
 ) -> Result<Vec<&'a str>, ToolError> {
     let place = repository_path(place.unwrap_or_default())?;
-    let glob = glob.filter(|glob| !glob.is_empty()).map(|glob| path_globs(&[glob.to_owned()]));
+    // As in ripgrep, a lone `!glob` takes from all files.
+    let everything = glob.filter(|glob| glob.starts_with('!')).map(|_| "*");
+    let glob = glob.filter(|glob| !glob.is_empty()).map(|glob| {
+        path_globs(&everything.into_iter().chain([glob]).map(str::to_owned).collect_vec())
+    });
     let glob = glob.transpose().map_err(|error| ToolError::Failed(format!("{error:#}")))?;
     let selected = change.snapshot.paths(Side::New).iter().map(String::as_str).filter(|path| {
         let Some(rest) = path.strip_prefix(&place) else { return false };
