@@ -61,7 +61,7 @@ pub fn pack(
             Some(task) => task.take(group),
             None => open.push(group),
         }
-        tasks.extend(open.extract_if(.., |task| task.work + FILE_WORK >= most_work));
+        tasks.extend(open.extract_if(.., |task| task.work + FILE_WORK > most_work));
         tasks.extend(open.drain(..open.len().saturating_sub(OPEN_TASKS)));
     }
     // A scrap is not worth an agent of its own, so the lightest task takes it.
