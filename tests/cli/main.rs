@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[cfg(target_os = "linux")]
+mod act;
 mod action;
 mod action_yml;
 mod briefings;

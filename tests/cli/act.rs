@@ -1,0 +1,200 @@
+//! Whole workflows under the real runner `act`, in host mode, against the stand-ins.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::support::cli::isolated;
+use crate::support::github::{GitHubServer, REPOSITORY, TOKEN, Trigger};
+use crate::support::{API_KEY, ModelServer, Repo, assert_contains, assert_lacks};
+
+const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
+const ACTION_REPOSITORY: &str = "acme/agent-review";
+const LOCAL_WORKFLOW: &str = r#"
+on: pull_request
+jobs:
+  review:
+    runs-on: ubuntu-latest
+    env:
+      AGENT_REVIEW_LANGUAGE: Basque
+    steps:
+      - uses: actions/checkout@v7
+      - uses: ./
+        id: review
+        with:
+          anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+          exclude: src/file1.py
+      - run: |
+          test -s '${{ steps.review.outputs.report }}' -a -s '${{ steps.review.outputs.sarif }}'
+          echo 'Result: ${{ steps.review.outputs.status }} ${{ steps.review.outputs.high }}'
+"#;
+
+#[test]
+#[ignore = "needs act"]
+fn a_released_action_is_downloaded_and_reviews_with_no_checkout() {
+    let runner = Runner::new();
+    runner.release(ACTION_REPOSITORY);
+    runner.init(&["--fail-on=critical"]);
+    let log = runner.passes(&runner.github.pushed());
+    assert_contains(&log, "Downloaded ");
+    assert_eq!(runner.github.hub().thread_places(), ["src/file0.py:2", "src/file1.py:2"]);
+    assert_eq!(runner.github.hub().head_states().last().unwrap(), "success");
+}
+
+#[test]
+#[ignore = "needs act"]
+fn a_local_action_uses_its_repositorys_release_and_passes_inputs_and_outputs() {
+    let runner = Runner::new();
+    runner.release(REPOSITORY);
+    runner.workflows.write(".github/workflows/review.yml", LOCAL_WORKFLOW);
+    let log = runner.passes(&runner.github.pushed());
+    assert_contains(&log, "Downloaded ");
+    assert_contains(&log, "Result: complete 1");
+    assert_eq!(runner.github.hub().thread_places(), ["src/file0.py:2"]);
+    assert_contains(&runner.model.everything_sent(), "Basque");
+}
+
+#[test]
+#[ignore = "needs act, and makes a release build"]
+fn source_that_differs_from_the_release_is_built_once_and_then_cached() {
+    let runner = Runner::new();
+    runner.release(REPOSITORY);
+    runner.workflows.write("src/added-after-the-release.txt", "");
+    runner.workflows.write(".github/workflows/review.yml", LOCAL_WORKFLOW);
+    let first = runner.passes(&runner.github.pushed());
+    assert_contains(&first, "was built from other source");
+    assert_contains(&first, "Installing agent-review");
+    assert_eq!(runner.github.hub().thread_places(), ["src/file0.py:2"]);
+
+    runner.github.hub().downloads.clear();
+    let second = runner.passes(&runner.github.pushed());
+    assert_lacks(&second, "Installing agent-review");
+    assert_contains(&second, "Result: complete 1");
+}
+
+#[test]
+#[ignore = "needs act"]
+fn a_damaged_download_is_never_run() {
+    let runner = Runner::new();
+    runner.release(ACTION_REPOSITORY);
+    for (path, bytes) in &mut runner.github.hub().downloads {
+        bytes.extend(path.ends_with(".tar.gz").then_some(0));
+    }
+    runner.init(&[]);
+    let (passed, log) = runner.run(&runner.github.pushed());
+    assert!(!passed);
+    assert_contains(&log, "does not match its SHA-256");
+    assert_eq!(runner.github.hub().requests, [""; 0]);
+}
+
+/// A pull request with two defects, its services, and a repository that holds the Action.
+struct Runner {
+    workflows: Repo,
+    github: GitHubServer,
+    model: ModelServer,
+    _reviewed: Repo,
+}
+
+impl Runner {
+    fn new() -> Self {
+        let workflows = Repo::empty();
+        // Of the crate, only what the source digest and the Dockerfile cover.
+        let files =
+            ["action.yml", "action", "LICENSE", "Cargo.toml", "Cargo.lock", "src", "templates"];
+        succeed(
+            Command::new("cp").current_dir(PROJECT).arg("-R").args(files).arg(workflows.root()),
+        );
+        workflows.commit("Add the Action");
+        let reviewed = Repo::with_defects(2);
+        let github = GitHubServer::start(&reviewed);
+        Self { workflows, github, model: ModelServer::planted(), _reviewed: reviewed }
+    }
+
+    fn init(&self, flags: &[&str]) {
+        let action = format!("--action={ACTION_REPOSITORY}@v1");
+        self.workflows.cli().args(["init", &action]).args(flags).run().exits(0);
+    }
+
+    /// Publishes the program under test as the release workflow would.
+    fn release(&self, repository: &str) {
+        let target = format!("{}-unknown-linux-musl", std::env::consts::ARCH);
+        let folder = self.workflows.outside("release");
+        let program = env!("CARGO_BIN_EXE_agent-review");
+        succeed(self.command("bash").args(["action/package.sh", program, &target]).arg(&folder));
+        for file in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+            let (version, name) = (env!("CARGO_PKG_VERSION"), file.file_name());
+            let path = format!("/{repository}/releases/download/v{version}/{}", name.display());
+            self.github.hub().downloads.insert(path, fs::read(file.path()).unwrap());
+        }
+    }
+
+    #[track_caller]
+    fn passes(&self, trigger: &Trigger) -> String {
+        let (passed, log) = self.run(trigger);
+        assert!(passed, "{log}");
+        log
+    }
+
+    fn run(&self, trigger: &Trigger) -> (bool, String) {
+        let event = self.workflows.outside("event.json");
+        fs::write(&event, trigger.payload.to_string()).unwrap();
+        let url = self.github.hub().url.clone();
+        let variables = [
+            format!("GITHUB_REPOSITORY={REPOSITORY}"),
+            format!("GITHUB_SERVER_URL={url}"),
+            format!("GITHUB_API_URL={url}/api/v3"),
+            format!("GITHUB_GRAPHQL_URL={url}/api/graphql"),
+            format!("GITHUB_RUN_ID={}", fastrand::u32(..)),
+            format!("ANTHROPIC_BASE_URL={}", self.model.url()),
+            format!("STORE={}", self.workflows.outside("store").display()),
+        ];
+        let mut act = self.command("act");
+        act.args([trigger.name, "--platform=ubuntu-latest=-self-hosted", "--eventpath"]).arg(event);
+        act.args(["--action-offline-mode", "--no-cache-server", "--container-daemon-socket=-"]);
+        act.args(["--artifact-server-addr=127.0.0.1", "--cache-server-addr=127.0.0.1"]);
+        act.args(variables.map(|variable| format!("--env={variable}")));
+        act.arg(format!("--secret=GITHUB_TOKEN={TOKEN}"));
+        act.arg(format!("--secret=ANTHROPIC_API_KEY={API_KEY}"));
+        act.args(
+            self.local_actions().iter().map(|mapping| format!("--local-repository={mapping}")),
+        );
+        let output = act.env("ACT_DISABLE_VERSION_CHECK", "1").envs(toolchain()).output().unwrap();
+        let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        (output.status.success(), log)
+    }
+
+    /// Maps our Action, and each action that it or its workflows pin, to a folder.
+    fn local_actions(&self) -> Vec<String> {
+        let pinned = regex::Regex::new(r"uses: actions/([\w-]+)\S*@(\w{40})").unwrap();
+        let users =
+            [include_str!("../../action.yml"), include_str!("../../templates/workflows/audit.hbs")];
+        let stand_ins = users.iter().flat_map(|text| pinned.captures_iter(text)).map(|found| {
+            let (_, [name, commit]) = found.extract();
+            format!("actions/{name}@{commit}={PROJECT}/tests/runner/{name}")
+        });
+        let ours = format!("{ACTION_REPOSITORY}@v1={}", self.workflows.root().display());
+        stand_ins.chain([ours]).collect()
+    }
+
+    fn command(&self, program: &str) -> Command {
+        isolated(program, &self.workflows.root(), &self.workflows.home())
+    }
+}
+
+/// Lets the source route use this machine's Rust, the crates that it has, and its earlier builds.
+fn toolchain() -> [(&'static str, PathBuf); 4] {
+    let home = |variable, default| {
+        std::env::var_os(variable).map_or(std::env::home_dir().unwrap().join(default), Into::into)
+    };
+    [
+        ("CARGO_HOME", home("CARGO_HOME", ".cargo")),
+        ("RUSTUP_HOME", home("RUSTUP_HOME", ".rustup")),
+        ("CARGO_BUILD_BUILD_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap().into()),
+        ("CARGO_NET_OFFLINE", "true".into()),
+    ]
+}
+
+#[track_caller]
+fn succeed(command: &mut Command) {
+    assert!(command.status().unwrap().success(), "{command:?}");
+}

@@ -1,0 +1,25 @@
+name: Restore from the cache
+description: Stands in for actions/cache/restore, with a folder for each key under $STORE
+inputs:
+  path: { description: A folder }
+  key: { description: An exact key }
+  restore-keys: { description: One prefix of a key }
+outputs:
+  cache-hit: { description: Whether the exact key was found, value: "${{ steps.restore.outputs.hit }}" }
+  cache-primary-key: { description: The exact key, value: "${{ inputs.key }}" }
+runs:
+  using: composite
+  steps:
+    - id: restore
+      shell: bash
+      env: { FOLDER: "${{ inputs.path }}", KEY: "${{ inputs.key }}", PREFIX: "${{ inputs.restore-keys }}" }
+      run: |
+        mkdir -p "$STORE/cache"
+        cd "$STORE/cache"
+        if [ -d "$KEY" ]; then
+          echo hit=true >>"$GITHUB_OUTPUT"
+        elif [ -z "$PREFIX" ] || ! KEY=$(ls -dt "$PREFIX"* 2>/dev/null | head -n 1); then
+          exit 0
+        fi
+        mkdir -p "$FOLDER"
+        cp -R "$KEY/." "$FOLDER"
