@@ -10,6 +10,7 @@ use super::lexer::{self, QUOTED};
 
 /// Statements nested deeper than this are not told apart.
 const MAX_DEPTH: usize = 32;
+const MAX_HEAD_LINES: usize = 32;
 
 pub struct Layout {
     /// The text without comments and strings; see [`lexer::code_only`].
@@ -79,9 +80,15 @@ impl Layout {
         chain
     }
 
-    /// The lines of a statement without those of its body.
-    pub fn own_lines(&self, statement: Statement) -> impl DoubleEndedIterator<Item = u32> {
-        statement.lines().filter(move |&line| self.owner(line) == Some(statement.id))
+    /// The head and the end of a statement, without its body.
+    pub fn own_lines(&self, statement: Statement) -> impl Iterator<Item = u32> {
+        let head = (statement.first..statement.last).take(MAX_HEAD_LINES);
+        head.chain([statement.last]).filter(move |&line| self.owns(statement, line))
+    }
+
+    /// Whether `word` stands anywhere outside comments and strings.
+    pub fn has_word(&self, word: &str) -> bool {
+        lexer::has_word(&self.code, word)
     }
 
     /// Whether `line` is part of the head or the end of `statement`.

@@ -105,7 +105,8 @@ pub fn leads(hunks: &[Hunk], old: Option<&Source>, new: Option<&Source>) -> Vec<
         let gone = removed.iter().flat_map(|&(line, at)| names(old, line).map(move |it| (it, at)));
         let gone = gone.filter(|&((name, role), _)| role == Role::Mentioned && kept.insert(name));
         for ((name, _), at) in gone.take(MAX_LEADS) {
-            if !lexer::has_word(new.text.as_str(), name) {
+            let is_quoted = |quote| new.text.as_str().contains(&format!("{quote}{name}{quote}"));
+            if !new.layout.has_word(name) && !['"', '\'', '`'].into_iter().any(is_quoted) {
                 note(name, Role::Dropped, &[at]);
             }
         }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::language::Language;
@@ -13,8 +14,7 @@ use super::mention::{self, Shape};
 use super::tags::{self, Kind};
 use crate::repo::Text;
 
-/// The most lines of one statement's head, and the most bytes of one line, that are parsed.
-const MAX_HEAD_LINES: usize = 24;
+/// The most of one line that is parsed.
 const MAX_LINE_BYTES: usize = 1_000;
 const MAX_COMMENT_LINES: usize = 12;
 
@@ -128,16 +128,10 @@ impl Source {
         };
         let is_private = says("private") || (self.language == Language::C && says("static"));
         let define = |(name, kind)| Definition { name, kind, is_private, statement };
-        if self.language.parser().is_none() {
+        let Some(parser) = self.language.parser() else {
             return self.guess(statement).map(define).into_iter().collect();
-        }
-        let mut lines = Vec::new();
-        for &nested in chain {
-            lines.extend(self.layout.own_lines(nested).take(MAX_HEAD_LINES));
-            lines.extend(self.layout.own_lines(nested).next_back());
-        }
-        lines.sort_unstable();
-        lines.dedup();
+        };
+        let lines = chain.iter().flat_map(|&nested| self.layout.own_lines(nested)).sorted();
         let mut outline = String::from(if self.language == Language::Php { "<?php\n" } else { "" });
         let mut wanted = Vec::new();
         for line in lines {
@@ -150,7 +144,7 @@ impl Source {
                 wanted.push(start..outline.len());
             }
         }
-        tags::tags(&outline, &wanted, self.language).into_iter().map(define).collect()
+        tags::tags(parser, &outline, &wanted, self.language).into_iter().map(define).collect()
     }
 
     /// What a statement seems to define, in a language without a grammar.

@@ -1,6 +1,6 @@
 //! What each changed file has to do with the rest of the repository.
 
-use std::cell::{LazyCell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
@@ -76,53 +76,36 @@ fn survey_family(
 ) -> Vec<(String, Surveyed)> {
     let paths = map.paths();
     let read: Vec<_> = files.par_iter().map(|file| read_change(map, file)).collect();
-    let is_far = |file: &ChangedFile, lead: &Lead| {
-        lead.role <= Role::Redeclared && !lead.is_private && !is_test(&file.path)
-    };
     let scope = |file: &ChangedFile, size| neighbourhood(paths, members, &file.path, size);
-    // Far files are many, so they are searched for the few names that need it.
-    let [near_hits, far_hits] = {
-        let (mut sizes, mut names) =
-            (vec![None; members.len()], [BTreeSet::new(), BTreeSet::new()]);
-        for (file, (leads, _)) in files.iter().zip(&read) {
-            let leads = || leads.iter().filter(|lead| !is_everyday(&lead.name));
-            let far = || leads().filter(|lead| is_far(file, lead));
-            names[0].extend(leads().map(|lead| lead.name.as_str()));
-            names[1].extend(far().map(|lead| lead.name.as_str()));
-            if far().next().is_some() {
-                sizes[scope(file, FAR_FILES)]
-                    .iter_mut()
-                    .for_each(|it| _ = it.get_or_insert(FAR_FILES));
-            }
-            if leads().next().is_some() {
-                sizes[scope(file, NEAR_FILES)].fill(Some(NEAR_FILES));
-            }
-        }
-        [(NEAR_FILES, &names[0]), (FAR_FILES, &names[1])].map(|(size, names)| {
-            let files = sizes.iter().positions(|it| *it == Some(size)).map(|it| members[it]);
-            let hits = search(
-                &map.change.snapshot,
-                &files.collect_vec(),
-                &Vec::from_iter(names.iter().copied()),
-            );
-            names.iter().map(|&name| name.to_owned()).zip(hits).collect::<HashMap<_, _>>()
-        })
-    };
+    let all_leads = files
+        .iter()
+        .zip(&read)
+        .flat_map(|(&file, (leads, _))| leads.iter().map(move |lead| (file, lead)));
+    let all_leads = all_leads.filter(|(_, lead)| !is_everyday(&lead.name));
+    let mut is_searched = vec![false; members.len()];
+    // Far files are many, so they are searched only for the few names that need it.
+    let [near_hits, far_hits] = [NEAR_FILES, FAR_FILES].map(|size| {
+        let leads = all_leads.clone().filter(|(file, lead)| search_size(file, lead) >= size);
+        let askers = leads.clone().map(|(file, _)| file).dedup_by(|a, b| a.path == b.path);
+        let in_scope = askers.flat_map(|file| scope(file, size));
+        let fresh = in_scope.filter(|&member| !std::mem::replace(&mut is_searched[member], true));
+        let fresh = fresh.map(|member| members[member]).sorted().collect_vec();
+        let names = leads.map(|(_, lead)| lead.name.as_str()).unique().collect_vec();
+        let hits = search(&map.change.snapshot, &fresh, &names);
+        names.into_iter().map(str::to_owned).zip(hits).collect::<HashMap<_, _>>()
+    });
 
     let finish = |(file, (leads, edited)): (&&ChangedFile, (Vec<Lead>, String))| {
         let [far, near] = [FAR_FILES, NEAR_FILES].map(|size| &members[scope(file, size)]);
-        let (text, known) = (
-            LazyCell::new(|| map.change.snapshot.read(Side::New, &file.path)),
-            RefCell::new(HashMap::new()),
-        );
+        let known = RefCell::new(HashMap::new());
         let names = |other: &str| {
-            let look =
-                || text.as_ref().is_ok_and(|text| has_word(text.as_str(), module_name(other)));
+            let text = || map.change.snapshot.read(Side::New, &file.path);
+            let look = || text().is_ok_and(|text| has_word(text.as_str(), module_name(other)));
             *known.borrow_mut().entry(module_name(other).to_owned()).or_insert_with(look)
         };
         let origin = Origin { path: &file.path, paths, names: &names };
         let follow = |lead: Lead| {
-            let scope = if is_far(file, &lead) { far } else { near };
+            let scope = if search_size(file, &lead) == FAR_FILES { far } else { near };
             let [one, other] = [&near_hits, &far_hits].map(|hits| {
                 let all = hits.get(&lead.name).map_or(&[][..], Vec::as_slice);
                 let start = all.partition_point(|hit| Some(&hit.file) < scope.first());
@@ -136,6 +119,11 @@ fn survey_family(
         (file.path.clone(), Surveyed { links: links(&trails, edited, &file.path, paths), trails })
     };
     files.par_iter().zip(read).map(finish).collect()
+}
+
+fn search_size(file: &ChangedFile, lead: &Lead) -> usize {
+    let may_break_users = lead.role <= Role::Redeclared && !lead.is_private;
+    if may_break_users && !is_test(&file.path) { FAR_FILES } else { NEAR_FILES }
 }
 
 /// A file's leads, and a digest of the functions that its change lies in.

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use tree_sitter::Node;
+use tree_sitter::{Node, Parser};
 
 use super::language::Language;
 
@@ -19,8 +19,13 @@ pub enum Kind {
 }
 
 /// The name and kind of each definition in `code` whose name lies in one of the `wanted` spans.
-pub fn tags(code: &str, wanted: &[Range<usize>], language: Language) -> Vec<(String, Kind)> {
-    let Some(tree) = language.parser().and_then(|mut parser| parser.parse(code, None)) else {
+pub fn tags(
+    mut parser: Parser,
+    code: &str,
+    wanted: &[Range<usize>],
+    language: Language,
+) -> Vec<(String, Kind)> {
+    let Some(tree) = parser.parse(code, None) else {
         return Vec::new();
     };
     let mut found = Vec::new();

@@ -72,12 +72,14 @@ impl Trail {
     pub fn worth(&self, hit: &Hit, definers: &[&str], from: &str, path: &str) -> f32 {
         let role = self.lead.role;
         let rarity = (3.0 / self.spread as f32).min(1.0);
+        // A single word, such as `commit`, means something else in each part of a program.
+        let is_plain = self.lead.name.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
         let mut worth = match (role, hit.shape) {
             (Role::Called, Shape::Definition) => 0.8 * rarity.max(0.1).powf(0.3),
             (Role::Mentioned, Shape::Definition) => 0.4 * rarity.powf(0.4),
             (Role::Called | Role::Mentioned, Shape::Declaration) => 0.35 * rarity.sqrt(),
             (Role::Mentioned, Shape::Write) => 0.5 * rarity.sqrt(),
-            (Role::Mentioned, Shape::Quoted) => 0.4 * rarity,
+            (Role::Mentioned, Shape::Quoted) if !is_plain => 0.4 * rarity,
             (Role::Called | Role::Mentioned, _) => 0.0,
             (Role::Dropped, Shape::Quoted) => 0.9 * rarity.sqrt(),
             (Role::Dropped, _) => 0.0,
@@ -101,10 +103,13 @@ impl Trail {
         let user = if self.wants_definition(hit) { from } else { path };
         let is_sibling = role.is_touched() && hit.shape == Shape::Definition;
         worth *= if definers.contains(&user) && !is_sibling { 0.3 } else { 1.0 };
-        // A plain word, such as `commit`, means something else in each part of a program.
-        let is_plain = self.lead.name.bytes().all(|byte| byte.is_ascii_lowercase());
         let folder = |path: &str| path.rsplit_once('/').map(|(folder, _)| folder.to_owned());
-        worth * if is_plain && folder(from) != folder(path) { 0.5 } else { 1.0 }
+        worth
+            * if is_plain && role != Role::Dropped && folder(from) != folder(path) {
+                0.5
+            } else {
+                1.0
+            }
     }
 
     /// Whether a hit is shown as a definition, and only if it is one.

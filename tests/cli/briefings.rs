@@ -41,7 +41,7 @@ fn what_was_removed_or_renamed_comes_with_its_users() {
         (
             "js",
             "function f() {\n  bus.emit('job-done')\n}\n",
-            "function f() {\n  bus.emit('finished')\n}\n",
+            "function f() {\n  log('no job-done event')\n}\n",
             "bus.on('job-done', USER)\n",
         ),
         (
