@@ -120,12 +120,9 @@ impl<'a> Loaded<'a> {
         let (_, report) =
             tokio::join!(hold_gate, session.reviewer.review(memory, cancel, &checkpoint));
         let mut report = report?;
-        let over_budget =
-            report.failures.iter_mut().filter(|failure| failure.kind == FailureKind::Budget);
-        over_budget
-            .filter(|_| is_capped)
-            .for_each(|failure| failure.message = job.words(&job.capped(&history)));
-        report.failures.dedup();
+        if is_capped {
+            reword_budget_stop(&mut report, &job.words(&job.capped(&history)));
+        }
 
         let change = &session.reviewer.change;
         let reviewed = Reviewed { pull: &pull, comparison: &comparison, change, history: &history };
@@ -142,4 +139,15 @@ impl<'a> Loaded<'a> {
         };
         Ok(Outcome { exit: session.deliver(&report), report, published })
     }
+}
+
+/// Raising `max-cost`, as the pipeline advises, would not help when the pull request's cap was hit.
+fn reword_budget_stop(report: &mut Report, advice: &str) {
+    for stop in report.failures.iter_mut().filter(|failure| failure.kind == FailureKind::Budget) {
+        let stopped =
+            report.files.iter_mut().filter(|file| file.reason.as_ref() == Some(&stop.message));
+        stopped.for_each(|file| file.reason = Some("max-pr-cost was reached".to_owned()));
+        advice.clone_into(&mut stop.message);
+    }
+    report.failures.dedup();
 }

@@ -111,7 +111,9 @@ impl Client {
     ) -> Result<(), Error> {
         let (url, body) = (&self.url(path), Some(body));
         let request = Request { method: &Method::POST, url, body, needs, repeatable: false };
-        let mut pauses = backoff().build().peekable();
+        // A request that timed out may still be at work, so the look comes after a pause.
+        let mut pauses =
+            ExponentialBuilder::new().with_min_delay(Duration::from_secs(2)).build().peekable();
         loop {
             let lost = match self.send(request).await {
                 Err(lost @ Error::Unanswered(_)) => lost,

@@ -24,8 +24,9 @@ pub struct LocalClone {
 impl LocalClone {
     /// The checkout at `dir` if there is one, or else an empty repository fit for `commit`.
     pub async fn open(dir: Option<&Path>, commit: &str) -> anyhow::Result<Self> {
-        if let Some((dir, checkout)) =
-            dir.and_then(|dir| Some((dir, Repository::discover(dir).ok()?)))
+        if let Some(dir) = dir
+            && let Ok(checkout) = Repository::discover(dir)
+            && !is_partial(&checkout)
         {
             let shallow = checkout.is_shallow() || checkout.head().is_err();
             return Ok(Self { dir: dir.to_owned(), shallow, temporary: None });
@@ -75,6 +76,16 @@ impl LocalClone {
         }
         git
     }
+}
+
+/// A sparse checkout has commits without their files, and may have no credentials to get them.
+fn is_partial(checkout: &Repository) -> bool {
+    let promises = |config: git2::Config| {
+        config
+            .entries(Some(r"^remote\..*\.promisor$"))
+            .is_ok_and(|mut found| found.next().is_some())
+    };
+    checkout.config().is_ok_and(promises)
 }
 
 /// Git settings as variables, so that the token is in no argument and no file.

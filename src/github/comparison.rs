@@ -51,12 +51,9 @@ impl Comparison {
         clone: &LocalClone,
     ) -> anyhow::Result<Self> {
         let path = format!("/compare/{}...{}", pull.base, pull.head);
-        let tips = [pull.base.as_str(), &pull.head];
-        let (comparison, ()) = tokio::try_join!(
-            async { Ok(client.get::<Self>(&path, Permission::ReadContents).await?) },
-            clone.fetch(&client.host, &tips),
-        )?;
-        clone.fetch(&client.host, &[comparison.merge_base()]).await?;
+        let comparison: Self = client.get(&path, Permission::ReadContents).await?;
+        // In one fetch the three commits share their files; a second one would bring them all again.
+        clone.fetch(&client.host, &[&pull.head, &pull.base, comparison.merge_base()]).await?;
         Ok(comparison)
     }
 

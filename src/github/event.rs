@@ -4,7 +4,7 @@ use anyhow::{Context, bail};
 use serde_json::Value;
 
 use super::marker::Marker;
-use super::{PullRequest, variable};
+use super::{Client, Error, Permission, PullRequest, variable};
 
 const DEPENDABOT: &str = "dependabot[bot]";
 
@@ -12,12 +12,8 @@ const DEPENDABOT: &str = "dependabot[bot]";
 pub enum Event {
     /// A pull request was opened, pushed to or marked ready.
     Push(Push),
-    /// Another workflow finished for this head. Its payload names no pull request of a fork.
-    WorkflowRun {
-        head: String,
-        number: Option<u64>,
-        without_secrets: bool,
-    },
+    /// Another workflow finished.
+    WorkflowRun(WorkflowRun),
     /// A person commented on a pull request.
     Comment(Remark),
     /// A person commented on an issue.
@@ -42,6 +38,16 @@ pub struct Push {
     draft: bool,
     /// It comes from a fork or from Dependabot, whose runs GitHub may deny secrets.
     pub without_secrets: bool,
+}
+
+#[derive(Debug)]
+pub struct WorkflowRun {
+    pub head: String,
+    pub without_secrets: bool,
+    /// The payload names no pull request of a fork.
+    number: Option<u64>,
+    /// `OWNER:BRANCH`.
+    branch: Option<String>,
 }
 
 /// A new comment by a person.
@@ -108,6 +114,23 @@ impl Push {
     }
 }
 
+impl WorkflowRun {
+    /// The number of the open pull request with this head.
+    pub async fn pull_request(&self, client: &Client) -> Result<Option<u64>, Error> {
+        if self.number.is_some() {
+            return Ok(self.number);
+        }
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        query
+            .append_pair("state", "open")
+            .extend_pairs(self.branch.iter().map(|branch| ("head", branch)));
+        let path = format!("/pulls?{}", query.finish());
+        let open: Vec<Value> = client.list(&path, Permission::ReadPullRequests).await?;
+        let found = open.iter().find(|pull| pull["head"]["sha"] == self.head);
+        Ok(found.and_then(|pull| pull["number"].as_u64()))
+    }
+}
+
 struct Payload<'a>(&'a Value);
 
 impl Payload<'_> {
@@ -157,7 +180,10 @@ impl Payload<'_> {
         let without_secrets = run["head_repository"]["full_name"] != run["repository"]["full_name"]
             || run["actor"]["login"] == DEPENDABOT;
         let number = ours.and_then(|pull| pull["number"].as_u64());
-        Ok(Event::WorkflowRun { head, number, without_secrets })
+        let owner = run["head_repository"]["owner"]["login"].as_str();
+        let branch =
+            owner.zip(run["head_branch"].as_str()).map(|(owner, name)| format!("{owner}:{name}"));
+        Ok(Event::WorkflowRun(WorkflowRun { head, without_secrets, number, branch }))
     }
 
     fn is_outside_pull_request(&self) -> bool {

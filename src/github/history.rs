@@ -96,8 +96,7 @@ impl History {
         for thread in pull.threads.iter().filter(|thread| pull.is_ours(&thread.opening)) {
             let note = marker.payload(&thread.opening.body).and_then(unpack);
             let Some(InlineNote { finding, spent }) = note else { continue };
-            self.saved.spent.usd = self.saved.spent.usd.max(spent.usd);
-            self.saved.spent.unpriced |= spent.unpriced;
+            self.saved.spent = self.saved.spent.max(spent);
             self.posted.push(Posted { thread: thread.clone(), finding });
         }
         for Posted { finding, .. } in self.posted.iter().rev() {

@@ -30,7 +30,7 @@ pub use clone::LocalClone;
 pub use command::Command;
 pub use comparison::Comparison;
 pub use error::{Error, Permission};
-pub use event::{Event, Push, Remark};
+pub use event::{Event, Push, Remark, WorkflowRun};
 pub use gate::Gate;
 pub use history::History;
 pub use host::{Host, variable};

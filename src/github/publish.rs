@@ -97,7 +97,8 @@ impl Job<'_> {
         let Ok(now) = PullRequest::read(self.client, reviewed.pull.number).await else {
             return (reviewed.pull.clone(), reviewed.history.clone());
         };
-        let history = History::of(&now, &self.markers);
+        let mut history = History::of(&now, &self.markers);
+        history.saved.spent = history.saved.spent.max(reviewed.history.saved.spent);
         (PullRequest { head: reviewed.pull.head.clone(), ..now }, history)
     }
 

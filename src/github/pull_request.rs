@@ -68,14 +68,6 @@ impl PullRequest {
         }
     }
 
-    /// The number of the open pull request whose head is `commit`.
-    pub async fn with_head(client: &Client, commit: &str) -> Result<Option<u64>, Error> {
-        let open: Vec<Value> =
-            client.list("/pulls?state=open", Permission::ReadPullRequests).await?;
-        let found = open.iter().find(|pull| pull["head"]["sha"] == commit);
-        Ok(found.and_then(|pull| pull["number"].as_u64()))
-    }
-
     /// Whether we wrote `comment` as it stands. Only then is its marker believed.
     pub fn is_ours(&self, comment: &Comment) -> bool {
         comment.author == self.viewer && comment.altered_by.is_none()

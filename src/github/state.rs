@@ -34,6 +34,11 @@ pub(super) struct Spent {
 }
 
 impl Spent {
+    /// Of two accounts of the same spending, the fuller.
+    pub fn max(self, other: Self) -> Self {
+        Self { usd: self.usd.max(other.usd), unpriced: self.unpriced || other.unpriced }
+    }
+
     pub fn plus(self, cost_usd: Option<f64>) -> Self {
         let unpriced = self.unpriced || cost_usd.is_none();
         Self { usd: self.usd + cost_usd.unwrap_or(0.0), unpriced }
@@ -233,7 +238,7 @@ mod tests {
 
     #[test]
     fn three_thousand_files_fit_whole() {
-        let memory = memory(3_000, 4);
+        let memory = memory(3_000, 3);
         assert_eq!(round_trip(&memory), memory);
     }
 

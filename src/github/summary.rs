@@ -15,7 +15,7 @@ use crate::report::{FileStatus, Report, Severity, State, Status, dollars};
 
 pub(super) const SHORT_COMMIT: usize = 7;
 /// However large the state, this much of the comment is left for people to read.
-const LEAST_TEXT_ROOM: usize = 10_000;
+const LEAST_TEXT_ROOM: usize = 8_000;
 pub(super) const LEAST_STATE_ROOM: usize = BODY_LIMIT - LEAST_TEXT_ROOM;
 /// The most notes, reasons, paths for one reason and closed findings that a comment lists.
 const LISTED: usize = 20;

@@ -16,7 +16,7 @@ use crate::agent::missing_key;
 use crate::github::{Client, Event, Gate, Host, Job, LocalClone, Notice, PullRequest, variable};
 use crate::repo::Selection;
 use crate::review::Prepared;
-use crate::settings::{Flags, Invocation};
+use crate::settings::{EngineChoice, Flags, Invocation};
 use conclusion::{conclude, give_up, skip};
 
 #[derive(clap::Args)]
@@ -54,19 +54,12 @@ impl Action {
                 let pull = self.read(push.number).await?;
                 self.review_unasked(push.rewind(pull), without_secrets).await
             }
-            Event::WorkflowRun { head, number, without_secrets } => {
-                let number = match number {
-                    None => PullRequest::with_head(&self.client, &head).await?,
-                    known => known,
-                };
-                let Some(number) = number else {
+            Event::WorkflowRun(run) => {
+                let Some(number) = run.pull_request(&self.client).await? else {
                     return skip("No open pull request has this head.");
                 };
-                self.review_unasked(
-                    PullRequest { head, ..self.read(number).await? },
-                    without_secrets,
-                )
-                .await
+                let pull = PullRequest { head: run.head, ..self.read(number).await? };
+                self.review_unasked(pull, run.without_secrets).await
             }
             Event::Comment(remark) => self.heed(&remark).await,
             Event::MergeGroup { base, head } => self.pass_merge_group(&base, &head).await,
@@ -103,7 +96,13 @@ impl Action {
         let gating = settings.fail_on.is_some();
         let no_key = || job.words(&Notice::NoKey { gating });
         match missing_key(settings).filter(|_| !settings.plan) {
-            None => conclude(loaded.review(true, spending, &self.cancel).await?, gating),
+            None => {
+                // The checks need no secret, but such a token cannot post: annotations are all there is.
+                let may_only_annotate =
+                    without_secrets && !gating && settings.engine == Some(EngineChoice::None);
+                let exit = conclude(loaded.review(true, spending, &self.cancel).await?, gating)?;
+                Ok(if may_only_annotate { Exit::Done } else { exit })
+            }
             Some(hint) if !without_secrets => {
                 bail!("there is no model key: {hint}. For the checks alone, set `engine: none`")
             }

@@ -70,7 +70,7 @@ fn pull_request_target_and_workflow_run_review_a_fork() {
     assert_eq!(scene.fire(&target, &[]).exits(0).places(), ["src/file0.py:2"]);
 
     let finished = |head: &str| {
-        let run = json!({ "event": "pull_request", "head_sha": head, "pull_requests": [] });
+        let run = json!({ "event": "pull_request", "head_sha": head, "pull_requests": [], "head_branch": "fix/#1", "head_repository": { "owner": { "login": "author" } } });
         Trigger {
             name: "workflow_run",
             payload: json!({ "action": "completed", "workflow_run": run }),
@@ -128,6 +128,11 @@ fn checks_alone_are_posted_as_such() {
     assert_eq!(ran.step.output("status"), "checks-only");
     assert_contains(&scene.github.hub().summary(), "no model reviewed");
     assert_eq!(scene.github.hub().inline.len(), 1);
+
+    scene.github.hub().from_fork = true;
+    scene.github.hub().read_only = true;
+    let on_fork = without_key(&scene, &scene.github.pushed(), &[("engine", "none")]).exits(0);
+    assert_contains(&on_fork.run.stderr, " file=a.py,line=1,");
 }
 
 #[test]

@@ -92,3 +92,18 @@ fn a_change_too_large_for_githubs_diff_is_reviewed_whole() {
     assert_eq!(ran.step.output("status"), "complete");
     assert_eq!(scene.github.hub().thread_places(), ["zz.py:2"]);
 }
+
+#[test]
+fn a_sparse_checkout_that_cannot_get_its_files_is_not_used() {
+    let scene = Scene::of(Repo::with_defects(1));
+    let checkout = scene.repo.clone_with(&["--depth=1", "--filter=blob:none", "--sparse"]);
+    checkout.git(&[
+        "remote",
+        "set-url",
+        "origin",
+        &format!("{}/acme/shop", scene.github.hub().url),
+    ]);
+    let root = checkout.root();
+    let ran = scene.fire_with(&scene.github.pushed(), |cli| cli.env("GITHUB_WORKSPACE", &root));
+    assert_eq!(ran.exits(0).places(), ["src/file0.py:2"]);
+}

@@ -209,6 +209,7 @@ fn automatic_spending_is_capped_and_a_command_goes_past_the_cap() {
     }
     assert!(pushes > 0);
     assert_contains(&scene.github.hub().summary(), "0.25 for automatic reviews");
+    assert_lacks(&scene.github.hub().summary(), "--max-cost");
 
     let asked = scene.fire(&scene.github.commented("maintainer", "/agent-review"), &cap).exits(0);
     assert_eq!(asked.step.output("status"), "complete");

@@ -231,3 +231,13 @@ fn a_cancelled_job_saves_its_finished_files_and_shows_none_of_them() {
     );
     assert_eq!(scene.github.hub().thread_places(), ["a.py:2"]);
 }
+
+#[test]
+fn a_lost_answer_is_not_retried_when_looking_for_the_review_fails() {
+    let scene = Scene::of(Repo::with_defects(1));
+    let blind = Fault { request: "POST /graphql", status: 400, ..Fault::default() };
+    let faults = vec![blind.clone(), Fault::lost_answer(REVIEW), blind];
+    during_a_review(&scene, &[], || scene.github.hub().faults = faults).exits(3);
+    scene.review(&[]).exits(0);
+    assert_eq!(scene.github.hub().reviews.len(), 1);
+}
