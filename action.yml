@@ -29,8 +29,10 @@ inputs:
     description: A folder of the shards' reports, to merge and publish in place of an audit
   slack-webhook:
     description: A Slack-compatible webhook that is told of new audit findings
+  state-key:
+    description: A secret that encrypts a public repository's audit state (by default, the model's key)
   alert-on:
-    description: The least severity that the webhook is told of
+    description: The least severity of a new audit finding that the webhook is told of
 
   # The settings. None has a default here, since an input would override .agent-review.toml.
   format:
@@ -193,6 +195,7 @@ runs:
         AGENT_REVIEW_SHARD: ${{ inputs.shard || env.AGENT_REVIEW_SHARD }}
         AGENT_REVIEW_REPORTS: ${{ inputs.reports || env.AGENT_REVIEW_REPORTS }}
         AGENT_REVIEW_SLACK_WEBHOOK: ${{ inputs.slack-webhook || env.AGENT_REVIEW_SLACK_WEBHOOK }}
+        AGENT_REVIEW_STATE_KEY: ${{ inputs.state-key || env.AGENT_REVIEW_STATE_KEY }}
         AGENT_REVIEW_ALERT_ON: ${{ inputs.alert-on || env.AGENT_REVIEW_ALERT_ON }}
         AGENT_REVIEW_FORMAT: ${{ inputs.format || env.AGENT_REVIEW_FORMAT }}
         AGENT_REVIEW_OUTPUT: ${{ inputs.output || env.AGENT_REVIEW_OUTPUT }}

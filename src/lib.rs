@@ -1,6 +1,7 @@
 //! A pull-request reviewer that verifies its findings and accounts for every file.
 
 pub mod agent;
+pub mod audit;
 pub mod chat;
 pub mod checks;
 pub mod cli;

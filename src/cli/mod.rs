@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod action;
+mod audit;
 mod chat;
 mod completions;
 mod config;
@@ -9,6 +10,7 @@ mod eval;
 mod init;
 mod progress;
 mod pull_request;
+mod report;
 mod review;
 mod selection;
 mod session;
@@ -38,6 +40,10 @@ struct Cli {
 enum Command {
     /// Review a change
     Review(review::Args),
+    /// Review whole files at a commit, paying only for what changed since the last audit
+    Audit(audit::Args),
+    /// Merge saved JSON reports, and render or post them
+    Report(report::Args),
     /// Ask about the change and its last review
     Chat(chat::Args),
     /// Review, watch the agents and ask about the change, in the browser
@@ -61,6 +67,8 @@ impl Command {
     async fn run(self) -> Result<Exit> {
         match self {
             Self::Review(args) => review::run(args).await,
+            Self::Audit(args) => audit::run(args).await,
+            Self::Report(args) => report::run(args).await,
             Self::Chat(args) => chat::run(args).await,
             Self::Ui(args) => ui::run(args).await,
             Self::Trace(args) => trace::run(args),

@@ -1,6 +1,7 @@
 //! GitHub: reading events and pull requests, and publishing reviews. See docs/action.md.
 
 mod access;
+pub mod audit;
 mod client;
 mod clone;
 mod command;
@@ -40,7 +41,7 @@ pub use pull_request::{Comment, PullRequest, Thread};
 pub use reply::PostedAnswer;
 pub use target::Target;
 
-fn is_commit_id(text: &str) -> bool {
+pub(crate) fn is_commit_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 

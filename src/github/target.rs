@@ -16,6 +16,17 @@ pub struct Target {
 }
 
 impl Target {
+    /// The workflow's repository, or else the one that `dir` was cloned from.
+    pub fn host_of(dir: &Path) -> anyhow::Result<Host> {
+        let server = Url::parse(&Host::server_url()?)?;
+        let cloned_from =
+            || remotes_on(&server, &crate::repo::open_repository(dir).ok()?).into_iter().next();
+        let repository = variable("GITHUB_REPOSITORY").or_else(cloned_from);
+        Host::named(&repository.with_context(|| {
+            format!("no remote here is on {server}: set GITHUB_REPOSITORY to OWNER/NAME")
+        })?)
+    }
+
     /// `pull_request` is a URL, or a number in the repository that `dir` was cloned from.
     pub fn find(pull_request: &str, dir: &Path) -> anyhow::Result<Self> {
         let server = Url::parse(&Host::server_url()?)?;

@@ -17,13 +17,7 @@ const OUTPUT_TOKENS_A_LINE: u64 = 4;
 pub fn summarize(plan: &Plan, change: &Change, settings: &Settings) -> PlanSummary {
     let agents: Vec<PlannedAgent> =
         (0..).zip(&plan.tasks).map(|(rank, task)| agent(rank, task, change, settings)).collect();
-    let estimates = agents.iter().map(|agent| agent.estimate);
-    let estimate = Estimate {
-        tokens: estimates.clone().map(|estimate| estimate.tokens).sum(),
-        cost_usd: estimates
-            .map(|estimate| estimate.cost_usd)
-            .try_fold(0.0, |sum, cost| Some(sum + cost?)),
-    };
+    let estimate = agents.iter().map(|agent| agent.estimate).sum();
     PlanSummary { agents, estimate, max_cost_usd: settings.max_cost.0 }
 }
 

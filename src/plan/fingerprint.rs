@@ -27,12 +27,16 @@ impl Planner<'_> {
         {
             parts.extend([&reviewer.instructions, reviewer.model.as_deref().unwrap_or_default()]);
         }
-        digest(parts)
+        // An audit tells an edited file from one that only has a new prompt, model or rule.
+        if self.change.subject.audit { patch.clone() + &digest(parts) } else { digest(parts) }
     }
 }
 
 /// A hash of a file's hunks without their line numbers.
 pub fn patch_digest(change: &Change, file: &ChangedFile) -> String {
+    if change.subject.audit {
+        return digest([&file.blob]);
+    }
     let mut patch = file.old_path.clone().unwrap_or_default();
     for line in change.hunks(file).iter().flat_map(|hunk| &hunk.lines) {
         patch += match line.kind {

@@ -101,11 +101,11 @@ impl Planner<'_> {
             work: self.settings.task_lines.get(),
             files: self.settings.files_per_agent.map_or(usize::MAX, usize::from),
         };
-        let groups = pack::pack(self.change, pieces, survey, limits);
         let risk_of = |piece: &Piece| {
             let file = &self.change.files[piece.file];
             rank::risk(file, survey) + self.boosts.get(&file.path).unwrap_or(&0.0)
         };
+        let groups = pack::pack_by_risk(self.change, pieces, survey, limits, risk_of);
         let tasks = groups.into_iter().map(|pieces| {
             let risk = pieces.iter().map(risk_of).fold(f64::MIN, f64::max);
             Task { model: model.name.clone(), reviewer, pieces, risk }

@@ -2,7 +2,7 @@
 //!
 //! Each agent has a fixed cost and sees less of the whole, while the slowest one sets the wall time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::rank::is_prose;
 use super::task::Piece;
@@ -32,12 +32,26 @@ struct Group {
     bytes: usize,
 }
 
-pub fn pack(
+/// An audit's budget covers only its riskiest tasks, so files of unlike risk do not share one.
+pub fn pack_by_risk(
     change: &Change,
     pieces: Vec<Piece>,
     survey: &Survey,
     limits: Limits,
+    risk: impl Fn(&Piece) -> f64,
 ) -> Vec<Vec<Piece>> {
+    let work: u32 = pieces.iter().map(|piece| FILE_WORK + piece.changed_lines).sum();
+    if !change.subject.audit || work <= MOST_TASK_WORK {
+        return pack(change, pieces, survey, limits);
+    }
+    let mut bands = BTreeMap::<i64, Vec<Piece>>::new();
+    for piece in pieces {
+        bands.entry((risk(&piece) / 10.0).floor() as i64).or_default().push(piece);
+    }
+    bands.into_values().flat_map(|band| pack(change, band, survey, limits)).collect()
+}
+
+fn pack(change: &Change, pieces: Vec<Piece>, survey: &Survey, limits: Limits) -> Vec<Vec<Piece>> {
     let mut groups: Vec<Group> = pieces.into_iter().map(|piece| Group::of(piece, change)).collect();
     let most_work = match groups.iter().map(|group| group.work).sum::<u32>() {
         _ if change.subject.audit => MOST_TASK_WORK.max(limits.work),

@@ -15,6 +15,7 @@ pub use json::safe_json;
 pub use overview::{
     FileGroup, counted, coverage, duration, file_groups, headline, location, tokens,
 };
+pub use sarif::log as sarif_log;
 pub use table::table;
 pub use terminal::{plain, plain_lines};
 pub use trace::trace;

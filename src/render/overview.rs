@@ -56,7 +56,8 @@ pub fn coverage(report: &Report) -> String {
         [FileStatus::Reviewed, FileStatus::Unchanged, FileStatus::Skipped, FileStatus::Failed];
     let parts = nonzero(statuses.map(|status| (report.count(status), status.to_string())));
     let files = counted(report.files.len(), "file");
-    if parts.is_empty() { files } else { format!("{files}: {parts}") }
+    let files = if parts.is_empty() { files } else { format!("{files}: {parts}") };
+    report.coverage.map_or(files.clone(), |audited| format!("{files}; {audited}"))
 }
 
 /// What became of findings that are not open, if there are any.

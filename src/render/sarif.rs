@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::markdown::inert;
 use super::overview;
-use crate::report::{Anchor, Category, Finding, Place, Report, Severity, Status};
+use crate::report::{Anchor, Category, Finding, Place, Report, Severity, Status, digest};
 
 const ESCAPED_IN_URI: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
@@ -39,7 +39,11 @@ pub fn log(report: &Report) -> Value {
 /// GitHub closes each alert that the next upload of its category lacks. So a run that saw less
 /// never shares a category with a complete one.
 fn category(report: &Report) -> String {
-    let job = if report.subject.audit { "audit" } else { "review" };
+    let subject = &report.subject;
+    let mut job = if subject.audit { "audit" } else { "review" }.to_owned();
+    job.extend(subject.shard.map(|shard| format!("-{}-of-{}", shard.index, shard.count)));
+    job.extend((!subject.paths.is_empty()).then(|| format!("-{:.8}", digest(&subject.paths))));
+    job.extend(report.sealed.as_ref().map(|_| "-withheld"));
     match report.status {
         Status::Complete => format!("agent-review/{job}/"),
         partial => format!("agent-review/{job}-{partial}/"),

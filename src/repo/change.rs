@@ -1,6 +1,7 @@
 //! The change under review.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,10 +13,11 @@ use super::attributes::Attributes;
 use super::compare::{Pair, compare};
 use super::file::Origin;
 use super::listing::Entry;
-use super::scope::Scope;
 use super::sides::Sides;
 use super::worktree::{self, MAX_UNTRACKED};
-use super::{ChangedFile, Content, Hunk, ReadError, Selection, Side, Snapshot, diff, text};
+use super::{
+    ChangedFile, Content, Hunk, ReadError, Selection, Side, Snapshot, diff, history, scope, text,
+};
 use crate::report::Subject;
 use crate::secrets::Secrets;
 
@@ -42,9 +44,10 @@ impl Change {
         paths: &[PathBuf],
         secrets_for: impl FnOnce(&ConfigFiles) -> anyhow::Result<Arc<Secrets>>,
     ) -> anyhow::Result<Change> {
-        let (sides, about) = Sides::select(dir, selection)?;
+        let (sides, mut about) = Sides::select(dir, selection)?;
         let secrets = secrets_for(&ConfigFiles { sides: &sides, dir })?;
-        let scope = Scope::new(dir, paths, &sides)?;
+        about.subject.paths = scope::prefixes(dir, paths, &sides)?;
+        let scope = &about.subject;
         let git = sides.git.as_ref();
         let audit = about.subject.audit;
 
@@ -64,12 +67,20 @@ impl Change {
         let origins = pairs.iter().map(origin).collect_vec();
 
         let mut notes = about.notes;
-        let untracked = untracked(&sides, selection, &scope, &mut notes);
+        let untracked = untracked(&sides, selection, scope, &mut notes);
         if pairs.is_empty() && !paths.is_empty() {
             notes.push(format!(
                 "Nothing changed in {}.",
                 paths.iter().map(|path| path.display()).join(", ")
             ));
+        }
+        if audit
+            && sides
+                .checkout
+                .as_ref()
+                .is_some_and(|checkout| checkout.tracked.differs_from(&sides.new))
+        {
+            notes.push("An audit reads the last commit, so the edits that are not committed were left out.".to_owned());
         }
         let root = git.map(|git| git.root().to_owned());
         let description = about
@@ -107,6 +118,15 @@ impl Change {
             .map(|file| file.path.as_str())
     }
 
+    /// How many of the latest commits touched each file. Empty without history.
+    pub fn churn(&self) -> HashMap<String, u32> {
+        let Some((git, head)) = self.snapshot.sides.git.as_ref().zip(self.subject.head.as_ref())
+        else {
+            return HashMap::new();
+        };
+        git.with(|repository| history::churn(repository, head)).unwrap_or_default()
+    }
+
     /// Masked. Binary and protected files have none.
     pub fn hunks<'a>(&self, file: &'a ChangedFile) -> Cow<'a, [Hunk]> {
         if !self.subject.audit || file.content == Content::Binary {
@@ -128,7 +148,7 @@ fn names(pair: &Pair) -> impl Iterator<Item = &str> {
 fn untracked(
     sides: &Sides,
     selection: &Selection,
-    scope: &Scope,
+    scope: &Subject,
     notes: &mut Vec<String>,
 ) -> Vec<String> {
     let (Some(checkout), Selection::WorkTree { .. }) = (&sides.checkout, selection) else {

@@ -46,9 +46,14 @@ impl Git {
                 bail!("cannot open the repository at {}: {}", dir.display(), error.message())
             }
         };
+        // Without `core.bare`, libgit2 takes any git folder's parent for its work tree.
+        let is_inside_git_dir =
+            dir.canonicalize().is_ok_and(|dir| dir.starts_with(repository.path()));
+        let work_dir =
+            repository.workdir().filter(|top| !is_inside_git_dir || top.join(".git").exists());
         Ok(Some(Git {
             git_dir: repository.path().components().collect(),
-            work_dir: repository.workdir().map(|dir| dir.components().collect()),
+            work_dir: work_dir.map(|dir| dir.components().collect()),
             format: repository.object_format(),
             promisor: promisor(&repository),
             idle: Mutex::new(vec![repository]),
@@ -66,10 +71,17 @@ impl Git {
         job: impl FnOnce(&Repository) -> Result<T, E>,
     ) -> Result<T, E> {
         let idle = self.idle.lock().pop();
-        let repository = idle.map_or_else(|| open(self.root()), Ok)?;
+        let repository = idle.map_or_else(|| self.reopen(), Ok)?;
         let result = job(&repository);
         self.idle.lock().push(repository);
         result
+    }
+
+    fn reopen(&self) -> Result<Repository, git2::Error> {
+        let mut repository = open(&self.git_dir)?;
+        // A git folder that is kept apart does not know where its work tree is.
+        self.work_dir.as_ref().map_or(Ok(()), |dir| repository.set_workdir(dir, false))?;
+        Ok(repository)
     }
 
     pub fn blob(&self, id: Oid) -> Result<Vec<u8>, ReadError> {
@@ -172,8 +184,8 @@ fn tune_libgit2() {
         // Like git, do not hash each object again when reading it.
         git2::opts::strict_hash_verification(false);
         // Mapped parts of packs count as memory in use. Each of these only fails on a bad option.
-        let _ = git2::opts::set_mwindow_size(8 << 20);
-        let _ = git2::opts::set_mwindow_mapped_limit(96 << 20);
+        let _ = git2::opts::set_mwindow_size(1 << 20);
+        let _ = git2::opts::set_mwindow_mapped_limit(8 << 20);
         let _ = git2::opts::set_extensions(&["partialclone"]);
     });
 }

@@ -104,6 +104,13 @@ impl Listing {
         &self.entries
     }
 
+    pub fn differs_from(&self, other: &Listing) -> bool {
+        self.entries
+            .iter()
+            .map(|entry| (&entry.path, entry.id))
+            .ne(other.entries.iter().map(|entry| (&entry.path, entry.id)))
+    }
+
     pub fn position(&self, path: &str) -> Option<usize> {
         self.entries.binary_search_by(|entry| entry.path.as_str().cmp(path)).ok()
     }

@@ -7,43 +7,32 @@ use itertools::Itertools;
 
 use super::listing::{Listing, join_path};
 use super::sides::Sides;
+use crate::report::is_under;
 
-/// Repository-relative prefixes. Without any, everything is in scope.
-pub struct Scope(Vec<String>);
-
-impl Scope {
-    /// A path that names nothing is an error: a typing mistake must not read as a clean review.
-    pub fn new(dir: &Path, paths: &[PathBuf], sides: &Sides) -> anyhow::Result<Scope> {
-        let root = sides.git.as_ref().and_then(|git| git.work_dir.as_deref()).unwrap_or(dir);
-        let resolve = |path: &PathBuf| {
-            let prefix = relative(root, dir, path).ok_or_else(|| {
-                anyhow!("{} is outside the repository at {}", path.display(), root.display())
-            })?;
-            let holds = |listing: &Listing| {
-                listing.entries().iter().any(|entry| is_under(&entry.path, &prefix))
-            };
-            if holds(&sides.new) || holds(&sides.old) {
-                Ok(prefix)
-            } else if sides.checkout.as_ref().is_some_and(|checkout| holds(&checkout.untracked)) {
-                bail!("{} is not tracked. Run `git add` on it first", path.display())
-            } else {
-                bail!(
-                    "{} matches no tracked file. Paths are relative to the current folder",
-                    path.display()
-                )
-            }
+/// `paths` as the repository names them. One that names nothing is an error: a typing mistake
+/// must not read as a clean review.
+pub fn prefixes(dir: &Path, paths: &[PathBuf], sides: &Sides) -> anyhow::Result<Vec<String>> {
+    let root = sides.git.as_ref().and_then(|git| git.work_dir.as_deref()).unwrap_or(dir);
+    let resolve = |path: &PathBuf| {
+        let prefix = relative(root, dir, path).ok_or_else(|| {
+            anyhow!("{} is outside the repository at {}", path.display(), root.display())
+        })?;
+        let holds = |listing: &Listing| {
+            listing.entries().iter().any(|entry| is_under(&entry.path, &prefix))
         };
-        paths.iter().map(resolve).try_collect().map(Scope)
-    }
-
-    pub fn covers(&self, path: &str) -> bool {
-        self.0.is_empty() || self.0.iter().any(|prefix| is_under(path, prefix))
-    }
-}
-
-fn is_under(path: &str, prefix: &str) -> bool {
-    prefix.is_empty()
-        || path.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        if holds(&sides.new) || holds(&sides.old) {
+            Ok(prefix)
+        } else if sides.checkout.as_ref().is_some_and(|checkout| holds(&checkout.untracked)) {
+            bail!("{} is not tracked. Run `git add` on it first", path.display())
+        } else {
+            bail!(
+                "{} matches no tracked file. Paths are relative to the current folder",
+                path.display()
+            )
+        }
+    };
+    let prefixes: Vec<String> = paths.iter().map(resolve).try_collect()?;
+    Ok(if prefixes.iter().any(String::is_empty) { Vec::new() } else { prefixes })
 }
 
 /// `path`, given in `dir`, as the repository names it. It need not exist any more.

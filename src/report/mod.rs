@@ -1,5 +1,6 @@
 //! The result of a run, as plain values. Its JSON form is a public contract: see docs/reports.md.
 
+mod audit;
 mod failure;
 mod finding;
 mod memory;
@@ -9,6 +10,7 @@ mod usage;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+pub use audit::{Coverage, Shard};
 pub use failure::{Failure, FailureKind};
 pub use finding::{Anchor, Category, Excerpt, Finding, Place, Severity, Source, State};
 pub use memory::Memory;
@@ -55,6 +57,12 @@ pub struct Report {
     pub plan: Option<PlanSummary>,
     #[serde(default)]
     pub duration_ms: u64,
+    /// How far an audit has come.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+    /// A public repository's security findings, encrypted. `findings` has a stand-in for each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sealed: Option<String>,
 }
 
 impl Report {
@@ -99,6 +107,25 @@ pub struct Subject {
     pub head: Option<String>,
     /// Whole files were reviewed, not a change to them.
     pub audit: bool,
+    /// The files and folders that path arguments narrowed it to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+}
+
+impl Subject {
+    /// Whether the path arguments and the shard take in `path`, which need not exist.
+    pub fn covers(&self, path: &str) -> bool {
+        (self.paths.is_empty() || self.paths.iter().any(|prefix| is_under(path, prefix)))
+            && self.shard.is_none_or(|shard| shard.holds(path))
+    }
+}
+
+/// Whether `path` is `prefix`, or lies in that folder. The root is the empty prefix.
+pub fn is_under(path: &str, prefix: &str) -> bool {
+    prefix.is_empty()
+        || path.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -27,3 +27,12 @@ pub struct Estimate {
     /// `None` when a model's price is unknown.
     pub cost_usd: Option<f64>,
 }
+
+impl std::iter::Sum for Estimate {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self { tokens: 0, cost_usd: Some(0.0) }, |sum, part| Self {
+            tokens: sum.tokens + part.tokens,
+            cost_usd: sum.cost_usd.zip(part.cost_usd).map(|(sum, part)| sum + part),
+        })
+    }
+}

@@ -202,6 +202,17 @@ impl Ledger {
         due
     }
 
+    /// The earlier findings whose code is still there, and has no verdict as it is now.
+    pub fn awaiting_verdict(&self) -> Vec<Finding> {
+        let waiting = self.entries.values().filter(|entry| {
+            entry.pending && entry.standing.is_some_and(|standing| !standing.is_lost())
+        });
+        waiting
+            .map(|entry| entry.finding.clone())
+            .sorted_by_cached_key(|finding| (finding.verified, finding.place.path.clone()))
+            .collect()
+    }
+
     pub fn take_changed(&mut self) -> BTreeMap<String, Finding> {
         std::mem::take(&mut self.changed)
     }

@@ -79,6 +79,11 @@ impl Reviewer {
             .map(|agents| Crew::new(self, agents, &plan, &tally, cancel, checkpoint))
             .transpose()?;
         if let Some(crew) = &crew {
+            if self.change.subject.audit {
+                // Its tasks can use up the budget night after night, and a fix must not wait for that.
+                let due = tally.lock().ledger.awaiting_verdict();
+                crew.recheck(&due).await;
+            }
             crew.review_tasks().await;
         }
         let due = {
@@ -178,7 +183,9 @@ impl Reviewer {
             notes: notes.chain(agents.into_iter().flat_map(|agents| agents.run.notes())).collect(),
             untracked: self.change.untracked.clone(),
             instructions: self.rules.loaded().iter().map(|loaded| loaded.path.clone()).collect(),
-            plan: agents.is_none().then_some(planned),
+            plan: (agents.is_none() || self.change.subject.audit).then_some(planned),
+            coverage: None,
+            sealed: None,
             stages,
             duration_ms: 0,
         };

@@ -48,7 +48,8 @@ pub fn leak_in_protected(path: &str, content: &[u8]) -> Option<&'static str> {
     let path = path.to_ascii_lowercase();
     let name = path.rsplit('/').next().unwrap_or_default();
     let mut settings = content.lines().filter_map(|line| line.trim().split_once_str("="));
-    if content.trim().is_empty() {
+    // Android publishes the password of its debug key.
+    if content.trim().is_empty() || name == "debug.keystore" {
         None
     } else if name == ".env" || name.ends_with(".local") && is_environment_file(name) {
         settings

@@ -99,6 +99,8 @@ settings! {
     shared_diff_tokens: u32 = 12_000, Number("N"), Tuning;
     /// Exit with 1 if a finding is at least this severe: low, medium, high or critical
     fail_on: Option<Severity> = None, Text("SEVERITY"), Tuning;
+    /// The least severity of a new audit finding that the webhook is told of
+    alert_on: Severity = Severity::High, Text("SEVERITY"), Tuning;
     /// The language in which findings are written
     language: Name = Name::from("English"), Text("LANGUAGE"), Tuning;
     /// Review only files that match one of these globs

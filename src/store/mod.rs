@@ -3,20 +3,30 @@
 //! The file is a journal with one `Memory` a line. A run appends a line for each finished piece of
 //! work, and at its end replaces the whole file with one line.
 
+mod seal;
+
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+
+pub use seal::Seal;
 
 use crate::report::Memory;
 use crate::settings::cache_dir;
 
 pub struct Store {
     journal: PathBuf,
+    seal: Option<Seal>,
 }
 
 impl Store {
     pub fn at(journal: PathBuf) -> Self {
-        Self { journal }
+        Self { journal, seal: None }
+    }
+
+    /// Encrypts each line with `seal`, if there is one. Lines under another key are passed over.
+    pub fn sealed(self, seal: Option<Seal>) -> Self {
+        Self { seal, ..self }
     }
 
     /// The store called `name` in a subfolder of the user's cache, if the user has one.
@@ -32,6 +42,15 @@ impl Store {
         };
         let mut memory = Memory::default();
         for line in bytes.split(|byte| *byte == b'\n') {
+            if !line.starts_with(b"{") {
+                let opened = self
+                    .seal
+                    .as_ref()
+                    .zip(str::from_utf8(line).ok())
+                    .and_then(|(seal, line)| seal.open(line));
+                opened.into_iter().for_each(|checkpoint| memory.absorb(checkpoint));
+                continue;
+            }
             match serde_json::from_slice(line) {
                 Ok(checkpoint) => memory.absorb(checkpoint),
                 Err(error) if error.is_data() => return Err(error.into()),
@@ -46,14 +65,29 @@ impl Store {
     pub fn append(&self, checkpoint: &Memory) -> io::Result<()> {
         let _lock = self.lock()?;
         // The line break comes first, so that it ends a line that a kill has cut.
-        let line = [b"\n", serde_json::to_vec(checkpoint)?.as_slice()].concat();
+        let line = [b"\n", self.line(checkpoint)?.as_slice()].concat();
         private_file().append(true).open(&self.journal)?.write_all(&line)
     }
 
     /// Replaces everything with `memory`.
     pub fn save(&self, memory: &Memory) -> io::Result<()> {
         let _lock = self.lock()?;
-        write_atomically(&self.journal, &serde_json::to_vec(memory)?)
+        write_atomically(&self.journal, &self.line(memory)?)
+    }
+
+    /// Edits what is stored now, which includes the checkpoints of any run beside this one.
+    pub fn update(&self, edit: impl FnOnce(&mut Memory)) -> io::Result<()> {
+        let _lock = self.lock()?;
+        let mut memory = self.load()?;
+        edit(&mut memory);
+        write_atomically(&self.journal, &self.line(&memory)?)
+    }
+
+    fn line(&self, memory: &Memory) -> io::Result<Vec<u8>> {
+        match &self.seal {
+            Some(seal) => Ok(seal.close(memory).into_bytes()),
+            None => Ok(serde_json::to_vec(memory)?),
+        }
     }
 
     fn lock(&self) -> io::Result<File> {

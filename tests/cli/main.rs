@@ -6,6 +6,7 @@
 mod act;
 mod action;
 mod action_yml;
+mod audit;
 mod briefings;
 mod browser;
 mod changes;

@@ -3,6 +3,7 @@
 mod answer;
 mod comment;
 mod conclusion;
+mod schedule;
 
 use std::path::PathBuf;
 
@@ -64,7 +65,7 @@ impl Action {
             Event::Comment(remark) => self.heed(&remark).await,
             Event::MergeGroup { base, head } => self.pass_merge_group(&base, &head).await,
             Event::IssueComment(_) => skip("The comment is not on a pull request."),
-            Event::Schedule => bail!("a schedule names no pull request to review"),
+            Event::Schedule => self.audit().await,
             Event::Ignored(why) => skip(&why),
         }
     }

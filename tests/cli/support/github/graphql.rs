@@ -15,6 +15,10 @@ impl Hub {
         if operation.operation_type.is_mutation() {
             return self.resolve_threads(&query, &operation.selection_set);
         }
+        if query.variables == &json!({}) {
+            let root = json!({ "viewer": { "login": self.identity } });
+            return json!({ "data": query.select(&root, &operation.selection_set).unwrap() });
+        }
         let asked = [&query.variables["owner"], &query.variables["name"]].map(text).join("/");
         if asked != super::REPOSITORY || query.variables["number"] != 7 {
             let error =

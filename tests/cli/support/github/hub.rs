@@ -40,6 +40,7 @@ pub struct Hub {
     /// Each API request, as in `POST /pulls/7/reviews`.
     pub requests: Vec<String>,
     pub git_requests: usize,
+    pub tracking: super::issues::Tracking,
     /// Release files, by the path of their URL.
     pub downloads: BTreeMap<String, Vec<u8>>,
     pub(super) violations: Vec<String>,
@@ -94,6 +95,7 @@ impl Hub {
             faults: Vec::new(),
             requests: Vec::new(),
             git_requests: 0,
+            tracking: Default::default(),
             downloads: BTreeMap::new(),
             violations: Vec::new(),
             // Past 32 bits, as real ids are.

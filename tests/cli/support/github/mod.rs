@@ -7,6 +7,7 @@
 mod git;
 mod graphql;
 mod hub;
+mod issues;
 mod rest;
 mod runner;
 mod schemas;
@@ -101,6 +102,12 @@ async fn handle(
     if let Some(service) = path.strip_prefix(&format!("/{REPOSITORY}/")) {
         hub.git_requests += 1;
         return hub.git.serve(service, &headers, &body);
+    }
+    if path == "/webhook" {
+        let message: Value = serde_json::from_slice(&body).unwrap();
+        let is_gone = hub.tracking.webhook_is_gone;
+        hub.tracking.messages.extend((!is_gone).then(|| text(&message["text"]).to_owned()));
+        return respond(if is_gone { 404 } else { 200 }, Value::Null);
     }
     let route = path.trim_start_matches("/api/v3/repos/acme/shop");
     let request = format!("{method} {}", if path == "/api/graphql" { "/graphql" } else { route });

@@ -18,6 +18,9 @@ impl Hub {
         }
         let identity = self.identity;
         let parts = route.split('/').skip(1).collect_vec();
+        if let Some(answer) = self.tracking_route(method, &parts, body) {
+            return answer;
+        }
         match (method, &parts[..]) {
             ("GET", ["pulls"]) => {
                 let other =

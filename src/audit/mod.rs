@@ -1,0 +1,158 @@
+//! Whole-repository reviews that add up over nights and shards.
+//!
+//! An audit is a review of a change in which every file is added. What it adds to the pipeline is
+//! an order of work, and a state that outlives each run. See docs/audit.md.
+
+mod merge;
+mod withhold;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+pub use merge::{merge, sort_findings};
+pub use withhold::{is_withheld, restore, withhold};
+
+use crate::plan::{in_scope, patch_digest};
+use crate::repo::Change;
+use crate::report::{Coverage, FileStatus, Finding, Memory, Report, Shard, State, Status};
+use crate::review::Reviewer;
+use crate::store::Store;
+
+const NEVER_AUDITED: f64 = 3.0;
+/// Below any file that has not been audited as it is now.
+const ONLY_THE_SETUP_CHANGED: f64 = -100.0;
+
+/// What was published before. It outlives the store, so losing that closes and doubles nothing.
+#[derive(Default)]
+pub struct Earlier {
+    pub findings: Vec<Finding>,
+    /// The reason for each dismissed id.
+    pub dismissed: BTreeMap<String, String>,
+}
+
+pub fn narrow_to_shard(change: &mut Change, shard: Shard) {
+    change.files.retain(|file| shard.holds(&file.path));
+    change.subject.label += &format!(", shard {shard}");
+    change.subject.shard = Some(shard);
+}
+
+/// Audits the files that `store` has no standing review of, riskiest first.
+pub async fn run(
+    reviewer: &Reviewer,
+    store: Option<&Store>,
+    earlier: &Earlier,
+    cancel: &CancellationToken,
+) -> Result<Report> {
+    let (stored, mut store_fault) = match store.map(Store::load) {
+        Some(Err(fault)) => (Memory::default(), Some(fault)),
+        loaded => (loaded.and_then(Result::ok).unwrap_or_default(), None),
+    };
+    let memory = own_part(stored, earlier, reviewer);
+    let mut reviewer = reviewer.clone();
+    reviewer.boosts = boosts(&reviewer.change, &memory).into();
+
+    let handled = Mutex::new(memory.findings.keys().cloned().collect::<HashSet<_>>());
+    let checkpoint = |finished: Memory| {
+        handled.lock().extend(finished.findings.keys().cloned());
+        // The update at the end writes it all again, and says so if it cannot.
+        _ = store.map(|store| store.append(&finished));
+    };
+    let mut report = reviewer.review(memory, cancel, &checkpoint).await?;
+    report.coverage = Some(coverage(&report));
+
+    if report.status != Status::ChecksOnly {
+        report.plan = None;
+        let saved =
+            store.map(|store| store.update(|memory| remember(memory, &report, &handled.lock())));
+        store_fault = store_fault.or(saved.and_then(Result::err));
+    }
+    if let Some(fault) = store_fault {
+        report.notes.push(format!(
+            "The audit's state cannot be kept ({fault}), so the next audit starts over"
+        ));
+    }
+    Ok(report)
+}
+
+/// The pipeline closes a finding whose file it does not have, so it gets only this run's share.
+fn own_part(mut memory: Memory, earlier: &Earlier, reviewer: &Reviewer) -> Memory {
+    for finding in &earlier.findings {
+        memory.findings.entry(finding.id.clone()).or_insert_with(|| finding.clone());
+    }
+    for (id, reason) in &earlier.dismissed {
+        memory.decline(id, reason);
+    }
+    let is_ours =
+        |path: &str| reviewer.change.subject.covers(path) && in_scope(path, &reviewer.settings);
+    memory.findings.retain(|_, finding| is_ours(home(finding)));
+    memory
+}
+
+/// The file whose audit a finding belongs to.
+pub fn home(finding: &Finding) -> &str {
+    finding.raised_for.first().unwrap_or(&finding.place.path)
+}
+
+/// The part of an audit's fingerprint that stands for the file's content.
+pub fn content_of(fingerprint: &str) -> &str {
+    fingerprint.get(..16).unwrap_or_default()
+}
+
+fn boosts(change: &Change, memory: &Memory) -> HashMap<String, f64> {
+    let churn = change.churn();
+    let boosts = change.files.iter().map(|file| {
+        let history = match memory.files.get(&file.path) {
+            None => NEVER_AUDITED,
+            Some(seen) if content_of(seen) == patch_digest(change, file) => ONLY_THE_SETUP_CHANGED,
+            Some(_) => 0.0,
+        };
+        let commits = churn.get(&file.path).copied().unwrap_or_default();
+        (file.path.clone(), history + (3.0 * f64::from(commits).ln_1p()).min(9.0))
+    });
+    boosts.collect()
+}
+
+fn coverage(report: &Report) -> Coverage {
+    let agents = report.plan.iter().flat_map(|plan| &plan.agents);
+    let planned: HashSet<&String> = agents.clone().flat_map(|agent| &agent.files).collect();
+    let meant = report
+        .files
+        .iter()
+        .filter(|file| file.status != FileStatus::Skipped || planned.contains(&file.path));
+    let (audited, left): (Vec<_>, Vec<_>) =
+        meant.partition(|file| matches!(file.status, FileStatus::Reviewed | FileStatus::Unchanged));
+    let [audited_lines, lines_left] = [&audited, &left]
+        .map(|files| files.iter().map(|file| u64::from(file.additions)).sum::<u64>());
+    let waiting: HashSet<&String> = left.iter().map(|file| &file.path).collect();
+    Coverage {
+        files: (audited.len() + left.len()) as u64,
+        audited_files: audited.len() as u64,
+        lines: audited_lines + lines_left,
+        audited_lines,
+        to_finish: agents
+            .filter(|agent| agent.files.iter().any(|path| waiting.contains(path)))
+            .map(|agent| agent.estimate)
+            .sum(),
+    }
+}
+
+/// Folds a finished run into the stored state, and leaves alone what other runs put there.
+fn remember(memory: &mut Memory, report: &Report, handled: &HashSet<String>) {
+    let present: HashSet<&String> = report.files.iter().map(|file| &file.path).collect();
+    memory.files.retain(|path, _| present.contains(path) || !report.subject.covers(path));
+    let reviewed = report.files.iter().filter(|file| file.status == FileStatus::Reviewed);
+    memory
+        .files
+        .extend(reviewed.filter_map(|file| Some((file.path.clone(), file.fingerprint.clone()?))));
+    memory.findings.retain(|id, _| !handled.contains(id));
+    // A fix is news once.
+    memory.findings.extend(
+        Memory::from(report)
+            .findings
+            .into_iter()
+            .filter(|(_, finding)| finding.state != State::Fixed),
+    );
+}

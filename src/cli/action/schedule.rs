@@ -1,0 +1,62 @@
+//! What a schedule calls for: an audit, one shard of it, or the merging of its shards.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::Action;
+use super::conclusion::conclude;
+use crate::agent::missing_key;
+use crate::cli::Exit;
+use crate::cli::audit::{audit, for_the_log, shard_in_env};
+use crate::cli::deliver::deliver;
+use crate::cli::pull_request::Outcome;
+use crate::cli::report::publish;
+use crate::github::audit::{Tracker, seal_for};
+use crate::github::{LocalClone, variable};
+use crate::repo::Selection;
+use crate::review::Prepared;
+use crate::template::Templates;
+
+impl Action {
+    pub(super) async fn audit(&self) -> Result<Exit> {
+        let (shard, reports) = (shard_in_env()?, variable("AGENT_REVIEW_REPORTS"));
+        ensure!(
+            shard.is_none() || reports.is_none(),
+            "`shard` and `reports` belong to different jobs. Remove one"
+        );
+        let commit = variable("GITHUB_SHA");
+        let clone =
+            LocalClone::open(self.workspace.as_deref(), commit.as_deref().unwrap_or_default())
+                .await?;
+        self.unless_cancelled(clone.fetch(&self.client.host, commit.as_deref().as_slice())).await?;
+        let prepared =
+            Prepared::load(&self.invocation, clone.dir(), &Selection::WholeTree { commit }, &[])?;
+        let settings = prepared.settings.clone();
+        let tracker = self.unless_cancelled(Tracker::open(&self.client, &settings, None)).await?;
+
+        let report = match reports {
+            Some(folder) => {
+                let templates = Templates::load(&prepared.change.snapshot)?;
+                publish(&[PathBuf::from(folder)], &tracker, &settings, &templates).await?
+            }
+            None => {
+                if let Some(hint) = missing_key(&settings).filter(|_| !settings.plan) {
+                    anyhow::bail!(
+                        "there is no model key: {hint}. For the checks alone, set `engine: none`"
+                    );
+                }
+                ensure!(
+                    shard.is_none()
+                        || tracker.seal.is_none()
+                        || seal_for(&self.client.host.repository).is_some(),
+                    "a public repository's shards are encrypted. Give every job the same secret as `state-key`"
+                );
+                audit(prepared, shard, Some(&tracker), &self.cancel).await?.1
+            }
+        };
+        let report = for_the_log(report, &tracker);
+        let exit = deliver(&report, &settings);
+        conclude(Outcome { report, published: None, exit }, settings.fail_on.is_some())
+    }
+}

@@ -1,0 +1,117 @@
+//! `agent-review report`
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+
+use super::Exit;
+use super::audit::for_the_log;
+use super::config::work_tree_config;
+use super::deliver::{check_output, deliver};
+use crate::audit;
+use crate::github::audit::{Tracker, seal_for};
+use crate::github::{Client, Target, variable};
+use crate::report::{Failure, FailureKind, REPORT_VERSION, Report};
+use crate::review::secrets_of;
+use crate::settings::{Flags, RepositoryConfig, Settings};
+use crate::store::Seal;
+use crate::template::Templates;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Reports saved with --format json, or folders of them
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Publish the audit: update the tracking issue and code scanning, and send alerts
+    #[arg(long)]
+    post: bool,
+    #[command(flatten)]
+    settings: Flags,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let config = RepositoryConfig { current: work_tree_config(), ..RepositoryConfig::default() };
+    let settings = args.settings.invocation()?.resolve(&config)?;
+    check_output(&settings)?;
+    if !args.post {
+        let seal = variable("GITHUB_REPOSITORY").and_then(|repository| seal_for(&repository));
+        let (report, was_sealed) = merged(&args.files, seal.as_ref(), &settings)?;
+        let seal = seal.filter(|_| was_sealed && super::audit::is_log_public());
+        return Ok(deliver(&seal.iter().fold(report, audit::withhold), &settings));
+    }
+    let client = Client::new(Target::host_of(Path::new("."))?)?;
+    let tracker = Tracker::open(&client, &settings, None).await?;
+    let report = publish(&args.files, &tracker, &settings, &Templates::builtin()).await?;
+    Ok(deliver(&for_the_log(report, &tracker), &settings))
+}
+
+pub(super) async fn publish(
+    files: &[PathBuf],
+    tracker: &Tracker<'_>,
+    settings: &Settings,
+    templates: &Templates,
+) -> Result<Report> {
+    let (mut report, _) = merged(files, tracker.seal.as_ref(), settings)?;
+    ensure!(
+        report.subject.audit
+            && report.subject.head.as_deref().is_some_and(crate::github::is_commit_id),
+        "only an audit's reports can be posted this way. For a pull request, run `agent-review review --pr NUMBER --post`"
+    );
+    if !settings.plan {
+        tracker.publish(&mut report, templates).await;
+    }
+    Ok(report)
+}
+
+/// The reports as one, and whether any was sealed. A file that cannot be read is a missing shard.
+fn merged(files: &[PathBuf], seal: Option<&Seal>, settings: &Settings) -> Result<(Report, bool)> {
+    let mut was_sealed = false;
+    let mut load = |file: PathBuf| {
+        let report = read(&file).inspect(|report| was_sealed |= report.sealed.is_some());
+        let name = file.display().to_string();
+        report
+            .and_then(|report| audit::restore(report, seal))
+            .map_err(|error| format!("cannot use {name}: {error:#}"))
+            .map(|report| (name, report))
+    };
+    let (reports, faults): (Vec<_>, Vec<_>) =
+        files.iter().flat_map(|file| json_files(file)).unique().map(&mut load).partition_result();
+    let Some(mut report) = audit::merge(reports) else {
+        bail!(faults.into_iter().next().unwrap_or_else(|| format!(
+            "there is no .json report in {}",
+            files.iter().map(|file| file.display()).format(", ")
+        )));
+    };
+    faults.into_iter().for_each(|fault| report.fail(Failure::new(FailureKind::Shard, fault)));
+    Ok((secrets_of(settings)?.mask_fields(report), was_sealed))
+}
+
+fn read(file: &Path) -> Result<Report> {
+    const EXPECTED: &str = "it is not a report saved with --format json";
+    let json: serde_json::Value =
+        serde_json::from_str(&encoding_rs::UTF_8.decode(&fs::read(file)?).0).context(EXPECTED)?;
+    if let Some(version) =
+        json["version"].as_u64().filter(|version| *version != u64::from(REPORT_VERSION))
+    {
+        bail!("it has version {version}, which needs a newer agent-review");
+    }
+    serde_path_to_error::deserialize(json).context(EXPECTED)
+}
+
+/// `path` itself, or the JSON files anywhere under it.
+fn json_files(path: &Path) -> Vec<PathBuf> {
+    let Ok(children) = fs::read_dir(path) else { return vec![path.to_owned()] };
+    let is_wanted = |child: &fs::DirEntry| {
+        child.file_type().is_ok_and(|kind| kind.is_dir())
+            || child.path().extension().is_some_and(|ending| ending == "json")
+    };
+    children
+        .flatten()
+        .filter(is_wanted)
+        .map(|child| child.path())
+        .sorted()
+        .flat_map(|child| json_files(&child))
+        .collect()
+}
