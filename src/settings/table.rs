@@ -94,7 +94,7 @@ settings! {
     /// The most tokens of diff that one agent gets; a larger file is split
     task_tokens: NonZeroU32 = at_least_one(24_000), Number("N"), Tuning;
     /// The most tokens of enclosing code, callers and callees that one agent is handed
-    briefing_tokens: u32 = 4_000, Number("N"), Tuning;
+    briefing_tokens: u32 = 1_200, Number("N"), Tuning;
     /// Every agent is handed the whole diff while it has at most this many tokens
     shared_diff_tokens: u32 = 12_000, Number("N"), Tuning;
     /// Exit with 1 if a finding is at least this severe: low, medium, high or critical
