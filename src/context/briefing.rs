@@ -145,9 +145,9 @@ impl Survey {
         let change = &self.map.change;
         let Some(file) = change.file(path).filter(|_| !change.subject.audit) else { return false };
         let hunks = change.hunks(file);
-        let mut lines =
-            hunks.iter().filter(|it| it.new_range().contains(&line)).flat_map(|it| &it.lines);
-        lines.any(|it| it.new == Some(line) && it.kind == LineKind::Added)
+        let Some(hunk) = hunks.iter().rfind(|hunk| hunk.new_start <= line) else { return false };
+        let mut lines = hunk.lines.iter().skip((line - hunk.new_start) as usize);
+        lines.find(|it| it.new == Some(line)).is_some_and(|it| it.kind == LineKind::Added)
     }
 
     /// Takes `candidates` in order while they fit, and joins the lines that touch.

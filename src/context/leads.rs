@@ -52,12 +52,12 @@ pub fn leads(hunks: &[Hunk], old: Option<&Source>, new: Option<&Source>) -> Vec<
     let (mut added, mut removed) = (Vec::new(), Vec::new());
     for hunk in hunks {
         let mut next = hunk.new_start.max(1);
+        // A gap at the very end of a hunk counts as its last line.
+        let last = hunk.new_range().end.saturating_sub(1).max(1);
         for line in &hunk.lines {
             match (line.kind, line.old, line.new) {
                 (LineKind::Added, _, Some(number)) => added.push((number, number)),
                 (LineKind::Removed, Some(number), _) => {
-                    // A gap at the very end of a hunk counts as its last line.
-                    let last = hunk.new_range().end.saturating_sub(1).max(1);
                     removed.push((number, next.min(last)));
                 }
                 _ => {}

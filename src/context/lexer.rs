@@ -70,7 +70,9 @@ fn comment_end(text: &[u8], at: usize, language: Language) -> Option<usize> {
         ([b'#', ..], true) if at == 0 || text[at - 1].is_ascii_whitespace() => Some(line_end()),
         ([b'#', b' ', ..], false) if language == Language::Php => Some(line_end()),
         ([b'/', b'/', ..], false) => Some(line_end()),
-        ([b'/', b'*', inside @ ..], false) => Some(at + 4 + memmem::find(inside, b"*/")?),
+        ([b'/', b'*', inside @ ..], false) => {
+            Some(memmem::find(inside, b"*/").map_or(text.len(), |end| at + 4 + end))
+        }
         _ => None,
     }
 }

@@ -67,6 +67,10 @@ pub fn read_cases(file: &Path) -> Result<Vec<Case>> {
     let name = file.display();
     let bytes = std::fs::read(file).with_context(|| format!("cannot read the cases in {name}"))?;
     let text = encoding_rs::UTF_8.decode(&bytes).0;
+    ensure!(
+        !text.trim_start().starts_with('['),
+        "{name} holds an array. Write one case a line, as `jq -c '.[]'` does"
+    );
     let mut cases = Vec::new();
     let mut values = serde_json::Deserializer::from_str(&text).into_iter::<Written>();
     while let Some(written) = values.next() {

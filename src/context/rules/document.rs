@@ -12,6 +12,7 @@ pub struct Document {
 
 impl Document {
     pub fn parse(text: &str) -> Self {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let lines = text.trim_start().lines().collect_vec();
         let is_fence = |line: &&str| line.trim_end() == "---";
         let has_keys = lines.first().is_some_and(is_fence);
@@ -128,6 +129,7 @@ mod tests {
             "paths:\n- **/*.{c,h}\n- 'lib/**'\ndescription: Use when: always",
             "paths: ['**/*.{c,h}', 'lib/**'] # native code",
             "Paths: **/*.{c,h}, lib/**",
+            "name: x\rpaths: **/*.{c,h}, lib/**",
             "name: x\r\n\r\napplyTo: \"**/*.{c,h},lib/**\"\r",
         ] {
             let document = Document::parse(&format!("\n--- \n{front_matter}\n---\r\n\nBe kind.\n"));
