@@ -17,7 +17,7 @@ use super::trail::Trail;
 use crate::repo::{Hunk, LineKind};
 
 /// What the enclosing definition is worth, by how many lines from the change it reaches.
-const ENCLOSING: [(f32, u32); 3] = [(1.0, 15), (0.5, 35), (0.27, 80)];
+const ENCLOSING: [(f32, u32); 3] = [(0.55, 15), (0.35, 35), (0.26, 80)];
 /// A passage that is worth less is left out, even when there is room for it.
 const LEAST_WORTH: f32 = 0.25;
 /// Each further place for one name tells less than the one before.

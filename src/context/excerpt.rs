@@ -9,8 +9,8 @@ use super::tags::Kind;
 const MAX_LINE_BYTES: usize = 240;
 const MAX_HEAD_LINES: usize = 6;
 /// What a caller does with a result matters more than what it did before.
-const LINES_BEFORE_USE: u32 = 4;
-const LINES_AFTER_USE: u32 = 8;
+const LINES_BEFORE_USE: u32 = 2;
+const LINES_AFTER_USE: u32 = 5;
 
 /// A line's text, cut when it is very long.
 pub fn line(source: &Source, line: u32) -> String {

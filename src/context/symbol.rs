@@ -14,7 +14,9 @@ const MAX_DEFINITIONS: usize = 4;
 const MAX_DEFINITION_LINES: u32 = 80;
 /// How many lines that look like a definition are parsed.
 const MAX_CANDIDATES: usize = 60;
-const MAX_USES: usize = 40;
+/// The answer stays in the prompt of every later request, so it is kept short.
+const DEFINITION_BYTES: usize = 2_600;
+const ANSWER_BYTES: usize = 4_000;
 /// Closeness is measured to this many changed files.
 const MAX_ORIGINS: usize = 50;
 
@@ -49,10 +51,18 @@ impl CodeMap {
         for (hit, definition, source) in &definitions {
             let lines = excerpt::definition(source, definition, MAX_DEFINITION_LINES);
             _ = writeln!(answer, "Defined in {}:", path(hit));
-            for &line in &lines {
-                _ = writeln!(answer, "{line}\t{}", excerpt::line(source, line));
+            let (limit, mut last) = (answer.len() + DEFINITION_BYTES / definitions.len(), 0);
+            for line in lines {
+                // A long comment gives way to the code that it describes.
+                let is_comment = line < definition.statement.first;
+                if answer.len() < limit || line == definition.statement.first {
+                    _ = writeln!(answer, "{line}\t{}", excerpt::line(source, line));
+                    last = line;
+                } else if !is_comment {
+                    break;
+                }
             }
-            if lines.last() < Some(&definition.statement.last) {
+            if last < definition.statement.last {
                 _ = writeln!(answer, "[continues to line {}]", definition.statement.last);
             }
             answer.push('\n');
@@ -60,7 +70,10 @@ impl CodeMap {
         let is_shown = |hit: &Hit| definitions.iter().any(|it| std::ptr::eq(it.0, hit));
         let uses = hits.iter().filter(|hit| !is_shown(hit)).collect_vec();
         answer.push_str(if uses.is_empty() { "No uses were found.\n" } else { "Uses:\n" });
-        for hit in uses.iter().take(MAX_USES) {
+        let mut uses = uses.into_iter();
+        while answer.len() < ANSWER_BYTES
+            && let Some(hit) = uses.next()
+        {
             let Some(source) = self.source(path(hit)) else { continue };
             let user = source.definitions(hit.line).into_iter().rfind(|it| it.name != name);
             let user = user.map(|it| format!(" in {}", it.name)).unwrap_or_default();
@@ -69,7 +82,7 @@ impl CodeMap {
         }
         let is_capped =
             hits.chunk_by(|one, other| one.file == other.file).any(super::search::is_capped);
-        if uses.len() > MAX_USES || is_capped {
+        if uses.next().is_some() || is_capped {
             answer.push_str("[There may be more uses: Grep with a path lists them all.]\n");
         }
         answer

@@ -67,15 +67,15 @@ impl Trail {
         })
     }
 
-    /// How likely a hit in `path` is to matter to the change in `from`, where 1 is as much as the
-    /// lines next to the change. `definers` are the files among the hits that define the name.
+    /// How likely a hit in `path` is to matter to the change in `from`, from 0 to about 1.
+    /// `definers` are the files among the hits that define the name.
     pub fn worth(&self, hit: &Hit, definers: &[&str], from: &str, path: &str) -> f32 {
         let role = self.lead.role;
         let rarity = (3.0 / self.spread as f32).min(1.0);
         // A single word, such as `commit`, means something else in each part of a program.
         let is_plain = self.lead.name.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
         let mut worth = match (role, hit.shape) {
-            (Role::Called, Shape::Definition) => 0.8 * rarity.max(0.1).powf(0.3),
+            (Role::Called, Shape::Definition) => 0.65 * rarity.max(0.1).powf(0.3),
             (Role::Mentioned, Shape::Definition) => 0.4 * rarity.powf(0.4),
             (Role::Called | Role::Mentioned, Shape::Declaration) => 0.35 * rarity.sqrt(),
             (Role::Mentioned, Shape::Write) => 0.5 * rarity.sqrt(),
@@ -99,6 +99,12 @@ impl Trail {
         }
         worth *= closeness(from, path) / (definers.len().max(1) as f32).sqrt();
         worth *= if is_test(path) { 0.3 } else { 1.0 };
+        // A finder can see that it lacks a callee, but not that a caller exists.
+        worth *= match (role <= Role::Edited && !self.wants_definition(hit), is_plain) {
+            (true, false) => 1.4,
+            (false, true) if role >= Role::Introduced => 0.4,
+            _ => 1.0,
+        };
         // A file that defines the name itself most likely means its own.
         let user = if self.wants_definition(hit) { from } else { path };
         let is_sibling = role.is_touched() && hit.shape == Shape::Definition;

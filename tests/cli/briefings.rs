@@ -118,6 +118,28 @@ fn a_review_stands_until_related_code_changes() {
 }
 
 #[test]
+fn a_long_symbol_answer_is_cut_and_says_so() {
+    let long = format!(
+        "def order_total(items):\n{}",
+        "    items = a_step_with_a_rather_long_name(items)\n".repeat(200)
+    );
+    let repo = Repo::with_change(&[("a.py", &long)], &[]);
+    for number in 0..100 {
+        repo.write(&format!("shop/user{number}.py"), CALLER);
+    }
+    repo.commit("Add users");
+    let model = ModelServer::start(|request| match request.tool_results().is_empty() {
+        true => Reply::call("Symbol", json!({"name": "order_total"})),
+        false => planted(request),
+    });
+    repo.cli().model(&model).args(["review", "shop/user0.py"]).run().exits(0);
+    let answer = model.requests().last().unwrap().last_message();
+    assert!(answer.len() < 4_500, "{}", answer.len());
+    assert_contains(&answer, "[continues to line 201]");
+    assert_contains(&answer, "There may be more uses");
+}
+
+#[test]
 fn symbol_gives_the_definition_and_the_uses() {
     let repo = Repo::with_change(&[("a.py", TOTAL), ("b.py", CALLER)], &[("c.py", "x = 1\n")]);
     let model = ModelServer::start(|request| match request.tool_results().is_empty() {
