@@ -46,7 +46,7 @@ struct Workflow<'a> {
     inputs: Vec<String>,
     gates: bool,
     job_minutes: u64,
-    shards: Option<String>,
+    shards: Vec<u16>,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -73,7 +73,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         inputs: secret_inputs.chain(KEYS.iter().filter_map(|key| input(&settings, key))).collect(),
         gates: settings.fail_on.is_some(),
         job_minutes: SETUP_MINUTES + settings.timeout.0.as_secs().div_ceil(60),
-        shards: args.shards.map(|count| (1..=count).join(", ")),
+        shards: (1..=args.shards.unwrap_or(0)).collect(),
     };
     let text = Templates::builtin().render(template, &workflow)?;
 

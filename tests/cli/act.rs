@@ -4,12 +4,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde_json::json;
+
 use crate::support::cli::isolated;
-use crate::support::github::{GitHubServer, REPOSITORY, TOKEN, Trigger};
+use crate::support::github::{GitHubServer, REPOSITORY, TOKEN, Trigger, text};
 use crate::support::{API_KEY, ModelServer, Repo, assert_contains, assert_lacks};
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 const ACTION_REPOSITORY: &str = "acme/agent-review";
+/// From the last line of `cargo install`.
+const BUILT: &str = "(executable `agent-review`)";
 const LOCAL_WORKFLOW: &str = r#"
 on: pull_request
 jobs:
@@ -63,12 +67,12 @@ fn source_that_differs_from_the_release_is_built_once_and_then_cached() {
     runner.workflows.write(".github/workflows/review.yml", LOCAL_WORKFLOW);
     let first = runner.passes(&runner.github.pushed());
     assert_contains(&first, "was built from other source");
-    assert_contains(&first, "Installing agent-review");
+    assert_contains(&first, BUILT);
     assert_eq!(runner.github.hub().thread_places(), ["src/file0.py:2"]);
 
     runner.github.hub().downloads.clear();
     let second = runner.passes(&runner.github.pushed());
-    assert_lacks(&second, "Installing agent-review");
+    assert_lacks(&second, BUILT);
     assert_contains(&second, "Result: complete 1");
 }
 
@@ -87,12 +91,32 @@ fn a_damaged_download_is_never_run() {
     assert_eq!(runner.github.hub().requests, [""; 0]);
 }
 
+#[test]
+#[ignore = "needs act"]
+fn the_nightly_workflows_keep_one_issue_and_pay_only_once() {
+    for flags in [&["--audit"][..], &["--audit", "--shards=2"]] {
+        let runner = Runner::new();
+        runner.release(ACTION_REPOSITORY);
+        runner.init(flags);
+        let night = Trigger { name: "schedule", payload: json!({ "schedule": "17 3 * * *" }) };
+        runner.passes(&night);
+        let requests = runner.model.requests().len();
+        runner.passes(&night);
+        assert_eq!(runner.model.requests().len(), requests, "{flags:?} lost its state");
+
+        let hub = runner.github.hub();
+        let [issue] = &hub.tracking.issues[..] else { panic!("{:?}", hub.tracking.issues) };
+        assert_contains(text(&issue["body"]), "**2 open findings**");
+        assert_eq!(hub.tracking.alerts.values().flatten().count(), 2);
+    }
+}
+
 /// A pull request with two defects, its services, and a repository that holds the Action.
 struct Runner {
     workflows: Repo,
     github: GitHubServer,
     model: ModelServer,
-    _reviewed: Repo,
+    reviewed: Repo,
 }
 
 impl Runner {
@@ -107,7 +131,7 @@ impl Runner {
         workflows.commit("Add the Action");
         let reviewed = Repo::with_defects(2);
         let github = GitHubServer::start(&reviewed);
-        Self { workflows, github, model: ModelServer::planted(), _reviewed: reviewed }
+        Self { workflows, github, model: ModelServer::planted(), reviewed }
     }
 
     fn init(&self, flags: &[&str]) {
@@ -144,6 +168,9 @@ impl Runner {
             format!("GITHUB_SERVER_URL={url}"),
             format!("GITHUB_API_URL={url}/api/v3"),
             format!("GITHUB_GRAPHQL_URL={url}/api/graphql"),
+            format!("GITHUB_REF={}", self.reviewed.git(&["symbolic-ref", "HEAD"])),
+            // This is act's name for GITHUB_SHA.
+            format!("SHA_REF={}", self.reviewed.git(&["rev-parse", "HEAD"])),
             format!("GITHUB_RUN_ID={}", fastrand::u32(..)),
             format!("ANTHROPIC_BASE_URL={}", self.model.url()),
             format!("STORE={}", self.workflows.outside("store").display()),
@@ -168,7 +195,7 @@ impl Runner {
         let pinned = regex::Regex::new(r"uses: actions/([\w-]+)\S*@(\w{40})").unwrap();
         let users =
             [include_str!("../../action.yml"), include_str!("../../templates/workflows/audit.hbs")];
-        let stand_ins = users.iter().flat_map(|text| pinned.captures_iter(text)).map(|found| {
+        let stand_ins = users.iter().flat_map(|yaml| pinned.captures_iter(yaml)).map(|found| {
             let (_, [name, commit]) = found.extract();
             format!("actions/{name}@{commit}={PROJECT}/tests/runner/{name}")
         });

@@ -70,6 +70,7 @@ fn shards_cannot_write_and_one_job_publishes() {
     let jobs = &written(&Repo::empty(), AUDIT, &["--audit", "--shards=3"])["jobs"];
     assert_eq!(jobs["shard"]["strategy"]["matrix"]["shard"], json!([1, 2, 3]));
     assert_eq!(jobs["shard"]["permissions"], json!({ "contents": "read", "issues": "read" }));
+    assert_eq!(jobs["shard"]["steps"][0]["with"]["shard"], "${{ matrix.shard }}/3");
     assert_eq!(jobs["audit"]["needs"], "shard");
     assert_eq!(jobs["audit"]["permissions"]["issues"], "write");
 }
