@@ -14,6 +14,7 @@ runs:
       shell: bash
       env: { FOLDER: "${{ inputs.path }}", KEY: "${{ inputs.key }}", PREFIX: "${{ inputs.restore-keys }}" }
       run: |
+        KEY=${KEY//\//_} PREFIX=${PREFIX//\//_}
         mkdir -p "$STORE/cache"
         cd "$STORE/cache"
         if [ -d "$KEY" ]; then

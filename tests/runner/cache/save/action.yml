@@ -9,4 +9,5 @@ runs:
     - shell: bash
       env: { FOLDER: "${{ inputs.path }}", KEY: "${{ inputs.key }}" }
       run: |
+        KEY=${KEY//\//_}
         if [ -d "$FOLDER" ] && [ ! -e "$STORE/cache/$KEY" ]; then cp -R "$FOLDER" "$STORE/cache/$KEY"; fi
