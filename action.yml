@@ -16,9 +16,9 @@ inputs:
     default: ${{ github.token }}
 
   name:
-    description: Keeps the comments and state of two jobs apart (by default, the job's id)
+    description: Keeps this job's comments and commit status apart from another's (by default, the job's id)
   max-inline:
-    description: The most inline comments in one review; the rest go in the summary
+    description: The most inline comments of one review, up to 30; the rest go in the summary
   max-pr-cost:
     description: The most that automatic reviews may spend on one pull request, in US dollars
   drafts:
