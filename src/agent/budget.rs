@@ -53,10 +53,13 @@ pub enum Refused {
 impl Budget {
     pub fn new(settings: &Settings) -> Self {
         let (usd, tokens) = (settings.max_cost.0, settings.max_unpriced_tokens.get());
-        let dollars_spent =
-            format!("the budget of {} was reached. Raise --max-cost", dollars(Some(usd)));
-        let tokens_spent =
-            format!("the budget of {tokens} tokens was reached. Raise --max-unpriced-tokens");
+        let dollars_spent = format!(
+            "the budget of {} has no room for another request. Raise --max-cost",
+            dollars(Some(usd))
+        );
+        let tokens_spent = format!(
+            "the budget of {tokens} tokens has no room for another request. Raise --max-unpriced-tokens"
+        );
         Self {
             dollars: Pool::new(usd, dollars_spent),
             tokens: Pool::new(tokens.into(), tokens_spent),
@@ -73,13 +76,14 @@ impl Budget {
         let _ticket = Ticket::join(pool, &claim);
         loop {
             let changed = pool.changed.notified();
-            if let Some(decision) = pool.book.lock().decide(&claim) {
+            let decision = pool.book.lock().decide(&claim);
+            if let Some(decision) = decision {
                 return match decision {
                     Decision::Grant(max_tokens) => {
                         Ok(Lease { pool, claim, max_tokens, charge: 0.0 })
                     }
                     Decision::WrapUp => Err(Refused::WrapUp),
-                    Decision::Exhausted => Err(Refused::Failed(pool.exhausted.clone())),
+                    Decision::Exhausted => Err(Refused::Failed(pool.exhausted())),
                 };
             }
             changed.await;
@@ -118,6 +122,7 @@ impl Drop for Lease<'_> {
         self.pool.update(|book| {
             let reserved = book.in_flight.remove(&self.claim.agent).unwrap_or_default();
             book.spent += self.charge;
+            book.has_guessed |= self.charge == reserved;
             // Without this, new agents would take the money that lets a started one report.
             book.held
                 .insert(self.claim.agent, self.claim.least().min(reserved - self.charge).max(0.0));
@@ -167,17 +172,20 @@ pub fn token_ceiling(text: &str) -> u64 {
 struct Pool {
     book: Mutex<Book>,
     changed: Notify,
-    exhausted: Failure,
+    exhausted: String,
 }
 
 impl Pool {
     fn new(limit: f64, exhausted: String) -> Self {
         let book = Mutex::new(Book { limit, ..Book::default() });
-        Self {
-            book,
-            changed: Notify::new(),
-            exhausted: Failure::new(FailureKind::Budget, exhausted),
-        }
+        Self { book, changed: Notify::new(), exhausted }
+    }
+
+    fn exhausted(&self) -> Failure {
+        let guessed =
+            ". Replies that broke off count at their worst case, since they may be billed";
+        let guessed = if self.book.lock().has_guessed { guessed } else { "" };
+        Failure::new(FailureKind::Budget, format!("{}{guessed}", self.exhausted))
     }
 
     fn update(&self, change: impl FnOnce(&mut Book)) {
@@ -190,6 +198,8 @@ impl Pool {
 struct Book {
     limit: f64,
     spent: f64,
+    /// Part of `spent` is the worst case of an attempt whose usage is not known.
+    has_guessed: bool,
     in_flight: HashMap<AgentId, f64>,
     /// Kept for the last turn of agents that are between two attempts.
     held: HashMap<AgentId, f64>,
@@ -215,7 +225,10 @@ impl Book {
         let free = self.limit - room_to_verify - self.spent - self.in_flight.values().sum::<f64>();
         let held: f64 =
             self.held.iter().filter(|(agent, _)| **agent != claim.agent).map(|(_, sum)| sum).sum();
-        let others_go_first = matches!(claim.priority, Priority::New(_)) && held > 0.0;
+        // An agent that waits behind this one, after a failed first attempt, cannot go first.
+        let is_at_work = |agent: &AgentId| self.queue.iter().all(|(_, waiting)| waiting != agent);
+        let others_go_first =
+            matches!(claim.priority, Priority::New(_)) && self.held.keys().any(is_at_work);
 
         let max_tokens = if claim.worst_case(claim.max_tokens) <= free - held {
             claim.max_tokens
@@ -264,8 +277,10 @@ mod tests {
     /// One agent that spends a random share of each lease, until it is told to stop.
     async fn spend(budget: &Budget, model: &Model, agent: AgentId, seed: u64) -> f64 {
         let mut random = fastrand::Rng::with_seed(seed * 100 + u64::from(agent));
-        let (mut spent, mut last) = (0.0, false);
+        let (mut spent, mut last, failures) = (0.0, false, random.i32(0..3));
         for turn in 0.. {
+            // Its first attempts may fail, which leaves it new.
+            let turn = (turn - failures).max(0);
             let priority =
                 if turn == 0 { Priority::New } else { Priority::Started }(agent as usize);
             let (prompt_tokens, can_wrap_up) = (random.u64(500..40_000), turn > 0 && !last);
@@ -307,7 +322,11 @@ mod tests {
             let (budget, model) =
                 (Budget::new(&settings), Model::named(&settings.model, &settings));
             let agents = (1..=16).map(|agent| spend(&budget, &model, agent, seed));
-            let spent: f64 = futures::future::join_all(agents).await.into_iter().sum();
+            let all_ended = tokio::time::timeout(
+                std::time::Duration::from_secs(60),
+                futures::future::join_all(agents),
+            );
+            let spent: f64 = all_ended.await.expect("no agent waits forever").into_iter().sum();
             assert!(spent <= limit * 0.9 + 1e-9, "seed {seed}: {spent} of {limit}");
             assert!(spent >= limit * 0.9 - 0.3, "seed {seed}: only {spent} of {limit}");
         }

@@ -52,16 +52,31 @@ pub struct Assignment {
     pub sheet: Sheet,
 }
 
+/// How an agent that owed a report ended.
+pub struct Outcome {
+    /// After a failure, it still holds what was valid.
+    pub sheet: Sheet,
+    pub failure: Option<Failure>,
+    /// It reported, but only when a limit made it.
+    pub cut_short: Option<Failure>,
+}
+
+impl Outcome {
+    pub fn failed(sheet: Sheet, failure: Failure) -> Self {
+        Self { sheet, failure: Some(failure), cut_short: None }
+    }
+}
+
 impl Agents {
-    /// Runs one agent until it reports. After a failure, the sheet still holds what was valid.
+    /// Runs one agent until it reports.
     pub async fn report(
         &self,
         assignment: Assignment,
         opening: Vec<Part>,
         cancel: &CancellationToken,
-    ) -> (Sheet, Option<Failure>) {
+    ) -> Outcome {
         if let Some(failure) = self.stop_reason(cancel) {
-            return (assignment.sheet, Some(failure));
+            return Outcome::failed(assignment.sheet, failure);
         }
         let mut agent = self.start(assignment.clone());
         let mut failure = agent.ask(opening.clone(), cancel).await.err();
@@ -80,7 +95,13 @@ impl Agents {
             agent = self.start(Assignment { model: fallback.to_owned(), sheet, ..assignment });
             failure = agent.ask(opening, cancel).await.err();
         }
-        (std::mem::take(&mut agent.seat.sheet.lock()), failure)
+        // A single turn is all that `--max-turns 1` asks for, and a mended report is a whole one.
+        let limit = agent
+            .seat
+            .last_turn()
+            .filter(|limit| *limit != Limit::Mistakes && agent.seat.turns() > 1);
+        let cut_short = limit.map(|limit| at_limit(limit, "a finder had to report early, at"));
+        Outcome { sheet: std::mem::take(&mut agent.seat.sheet.lock()), failure, cut_short }
     }
 
     /// Opens a conversation. Nothing is sent until it is asked.
@@ -163,14 +184,12 @@ impl Agent {
             }
             let ending = self.conversation.send(std::mem::take(&mut parts)).await;
             match (ending, limit) {
-                (Ending::Reported, Some(limit)) if limit != Limit::Mistakes => {
-                    seat.run.note(format!("some agents were told to report early, at {limit}"));
-                    return Ok(String::new());
-                }
                 (Ending::Reported, _) => return Ok(String::new()),
                 (Ending::Said(answer), _) if tool.is_none() => return Ok(answer),
                 (Ending::Failed(failure), _) => return Err(failure),
-                (_, Some(limit)) => return Err(no_answer(limit)),
+                (_, Some(limit)) => {
+                    return Err(at_limit(limit, "the model gave no usable answer within"));
+                }
                 (Ending::Limit(reached), None) => limit = Some(reached),
                 (unusable, None) => {
                     seat.count_mistake();
@@ -209,7 +228,7 @@ fn cancelled() -> Failure {
     Failure::new(FailureKind::Cancelled, "the run was interrupted. Run it again to go on")
 }
 
-fn no_answer(limit: Limit) -> Failure {
+fn at_limit(limit: Limit, what: &str) -> Failure {
     let kind = match limit {
         Limit::Budget => FailureKind::Budget,
         Limit::Time => FailureKind::Timeout,
@@ -220,5 +239,5 @@ fn no_answer(limit: Limit) -> Failure {
     } else {
         "Raise it"
     };
-    Failure::new(kind, format!("the model gave no usable answer within {limit}. {next_step}"))
+    Failure::new(kind, format!("{what} {limit}. {next_step}"))
 }

@@ -100,6 +100,11 @@ impl Run {
         *self.bill.lock().entry((stage, model.to_owned())).or_default() += usage;
     }
 
+    /// Whether no request has been answered yet.
+    pub fn has_no_answers(&self) -> bool {
+        self.bill.lock().values().all(|usage| usage.output_tokens == 0)
+    }
+
     /// What has been used so far, by stage and model.
     pub fn stages(&self) -> Vec<StageUsage> {
         let bill = self.bill.lock();

@@ -20,6 +20,8 @@ pub enum Sheet {
     Findings {
         report: FindingsReport,
         complete: bool,
+        /// The turn of the last faulty call, and how many of its items were faulty.
+        faulty: Option<(u32, usize)>,
     },
     Verdicts {
         wanted: Vec<String>,
@@ -118,11 +120,19 @@ pub fn specs() -> [ToolSpec; 2] {
 
 impl Sheet {
     pub fn for_findings() -> Self {
-        Self::Findings { report: FindingsReport::default(), complete: false }
+        Self::Findings { report: FindingsReport::default(), complete: false, faulty: None }
     }
 
     pub fn for_verdicts(wanted: Vec<String>) -> Self {
         Self::Verdicts { wanted, given: BTreeMap::new() }
+    }
+
+    pub fn into_findings(self) -> FindingsReport {
+        if let Self::Findings { report, .. } = self { report } else { FindingsReport::default() }
+    }
+
+    pub fn into_verdicts(self) -> BTreeMap<String, Verdict> {
+        if let Self::Verdicts { given, .. } = self { given } else { BTreeMap::new() }
     }
 
     /// The tool with which the agent ends.
@@ -143,10 +153,17 @@ impl Sheet {
     }
 
     /// Takes the input of the agent's report tool. The error tells the model what to mend.
-    pub(super) fn hand_in(&mut self, input: &Value) -> Result<(), String> {
+    pub(super) fn hand_in(&mut self, input: &Value, turn: u32) -> Result<(), String> {
         match self {
-            Self::Findings { report, complete } => {
+            Self::Findings { report, complete, faulty } => {
                 let (candidates, mut problems) = items::<Candidate>(input, "findings");
+                // A model that sends its whole list again may reword what it had got right.
+                if faulty.is_some_and(|(_, owed)| candidates.len() > owed) {
+                    let resends = |new: &Candidate, old: &Candidate| {
+                        (&new.path, &new.code, new.category) == (&old.path, &old.code, old.category)
+                    };
+                    report.findings.retain(|old| !candidates.iter().any(|new| resends(new, old)));
+                }
                 for candidate in candidates {
                     if candidate.title.trim().is_empty() || candidate.path.trim().is_empty() {
                         problems.push("a finding needs a `path` and a `title`".to_owned());
@@ -156,8 +173,15 @@ impl Sheet {
                 }
                 report.summary =
                     input["summary"].as_str().map(str::to_owned).or(report.summary.take());
-                report.unfinished = Vec::deserialize(&input["unfinished"]).unwrap_or_default();
-                *complete = problems.is_empty();
+                report.unfinished = match &input["unfinished"] {
+                    Value::String(one) if !one.trim().is_empty() => vec![one.clone()],
+                    list => Vec::deserialize(list).unwrap_or_default(),
+                };
+                if !problems.is_empty() {
+                    *faulty = Some((turn, problems.len()));
+                }
+                // A second call in the same turn was made before the model could know of the fault.
+                *complete = faulty.is_none_or(|(faulty_turn, _)| faulty_turn != turn);
                 mend(&problems)
             }
             Self::Verdicts { wanted, given } => {

@@ -143,7 +143,8 @@ impl Toolbox {
         match self.gate(seat, call)? {
             Some(tool) => tool.call(call.input.clone()).await,
             None => {
-                let handed_in = seat.sheet.lock().hand_in(&call.input);
+                let turn = seat.turns();
+                let handed_in = seat.sheet.lock().hand_in(&call.input, turn);
                 handed_in.inspect_err(|_| seat.count_mistake()).map_err(ToolError::Failed)?;
                 Ok("Recorded. Your work is done.".to_owned())
             }

@@ -4,6 +4,7 @@ mod estimate;
 mod fingerprint;
 mod pack;
 mod rank;
+mod renames;
 mod select;
 mod task;
 
@@ -55,8 +56,11 @@ pub enum Fate {
 impl Planner<'_> {
     pub fn plan(&self, memory: &Memory) -> Plan {
         let files = &self.change.files;
-        let ruled_out: Vec<Option<Fate>> =
-            files.iter().map(|file| select::rule_out(file, self.settings)).collect();
+        let missed = renames::still_mentioned(self.change);
+        let ruled_out: Vec<Option<Fate>> = files
+            .iter()
+            .map(|file| select::rule_out(file, self.settings, missed.contains(&*file.path)))
+            .collect();
         // An audit has no change to follow through the code, and far too many files to try.
         let surveyed = files
             .iter()

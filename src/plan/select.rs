@@ -48,7 +48,11 @@ pub fn in_scope(path: &str, settings: &Settings) -> bool {
 }
 
 /// The fate of a file that will not reach a model.
-pub(super) fn rule_out(file: &ChangedFile, settings: &Settings) -> Option<Fate> {
+pub(super) fn rule_out(
+    file: &ChangedFile,
+    settings: &Settings,
+    old_name_is_used: bool,
+) -> Option<Fate> {
     let reason = match &file.content {
         Content::Protected => "protected: it may hold secrets",
         _ if settings.exclude.matches(&file.path) => "excluded by `exclude`",
@@ -64,7 +68,7 @@ pub(super) fn rule_out(file: &ChangedFile, settings: &Settings) -> Option<Fate> 
         Content::Unreadable(why) => {
             return Some(Fate::Fail(Failure::new(FailureKind::Unreadable, why)));
         }
-        Content::Text if file.additions + file.deletions > 0 => return None,
+        Content::Text if file.additions + file.deletions > 0 || old_name_is_used => return None,
         Content::Text if matches!(file.kind, ChangeKind::Renamed) => "renamed without changes",
         Content::Text if file.mode_change.is_some() => "only its mode changed",
         Content::Text if matches!(file.kind, ChangeKind::Modified) => {

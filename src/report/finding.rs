@@ -36,9 +36,12 @@ pub struct Finding {
     /// The extra reviewer that found it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reviewer: Option<String>,
-    /// The changed files under review when it was raised, if it names none of them itself.
+    /// Its finder's files, if it has no place in any of them: its cause lies somewhere there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub raised_for: Vec<String>,
+    /// A short hash of the head of the definition that it is in, if it is in one.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub scope: String,
     /// A hash of the code and evidence as last judged. While it holds, so does the verdict.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub basis: String,

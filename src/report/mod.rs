@@ -132,7 +132,7 @@ pub fn is_under(path: &str, prefix: &str) -> bool {
 pub struct FileReport {
     pub path: String,
     pub status: FileStatus,
-    /// Why the file was skipped or failed.
+    /// Why the file was skipped or failed, or which limit cut its review short.
     pub reason: Option<String>,
     #[serde(default)]
     pub additions: u32,

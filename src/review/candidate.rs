@@ -17,7 +17,7 @@ const MAX_CITED_LINES: u32 = 60;
 impl Reviewer {
     pub(super) fn ground(&self, candidate: Candidate, task: &Task) -> Finding {
         let quote = restore(&candidate.code);
-        let place = anchor(&self.change, &candidate.path, candidate.line, &quote);
+        let place = anchor(&self.change, &self.files, &candidate.path, candidate.line, &quote);
         let suggestion =
             candidate.suggestion.and_then(|fix| self.usable_fix(&place, &quote, &restore(&fix)));
         let mut finding = Finding {
@@ -29,12 +29,15 @@ impl Reviewer {
             evidence: self.cited(&candidate.evidence, &place),
             rule: candidate.rule.filter(|rule| !rule.trim().is_empty()),
             reviewer: task.reviewer.map(|index| self.settings.reviewers[index].name.to_string()),
+            scope: self.scope(&place),
             suggestion,
             place,
             ..Finding::default()
         };
-        if finding.places().all(|place| self.change.file(&place.path).is_none()) {
-            finding.raised_for = task.paths(&self.change).into_iter().map(str::to_owned).collect();
+        let assigned = task.paths(&self.change);
+        let names_its_cause = finding.places().any(|place| assigned.contains(&&*place.path));
+        if !names_its_cause || finding.place.anchor == Anchor::Unfound {
+            finding.raised_for = assigned.into_iter().map(str::to_owned).collect();
         }
         finding.basis = self.basis(&finding);
         finding

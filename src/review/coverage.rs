@@ -1,4 +1,4 @@
-//! What happened to each file. A file counts as reviewed only when every task that holds it has ended well.
+//! What happened to each file. Its review stands only when every task that holds it has ended well.
 
 use crate::plan::{Fate, Plan, Task};
 use crate::repo::Change;
@@ -9,20 +9,28 @@ pub struct Coverage<'a> {
     fates: &'a [Fate],
     /// For each file, how many of its pieces are still to end.
     waiting: Vec<usize>,
-    failures: Vec<Option<Failure>>,
+    shortfalls: Vec<Option<Shortfall>>,
+}
+
+/// How a file's review fell short. Either way the run is incomplete, and the next one reviews it again.
+#[derive(Clone)]
+pub enum Shortfall {
+    /// The finder reported on it, but only because a limit made it.
+    Hurried(Failure),
+    Failed(Failure),
 }
 
 impl<'a> Coverage<'a> {
     pub fn new(change: &'a Change, plan: &'a Plan) -> Self {
-        let failures = plan
-            .fates
-            .iter()
-            .map(|fate| if let Fate::Fail(failure) = fate { Some(failure.clone()) } else { None });
+        let shortfalls = plan.fates.iter().map(|fate| match fate {
+            Fate::Fail(failure) => Some(Shortfall::Failed(failure.clone())),
+            _ => None,
+        });
         let mut coverage = Self {
             change,
             fates: &plan.fates,
             waiting: vec![0; change.files.len()],
-            failures: failures.collect(),
+            shortfalls: shortfalls.collect(),
         };
         plan.tasks.iter().for_each(|task| coverage.expect(task));
         coverage
@@ -36,13 +44,15 @@ impl<'a> Coverage<'a> {
     pub fn end(
         &mut self,
         task: &Task,
-        failure_of: impl Fn(&str) -> Option<Failure>,
+        shortfall_of: impl Fn(&str) -> Option<Shortfall>,
     ) -> Vec<(String, String)> {
         let finished = task.pieces.iter().filter_map(|piece| {
-            let path = &self.change.files[piece.file].path;
+            let (path, worst) =
+                (&self.change.files[piece.file].path, &mut self.shortfalls[piece.file]);
+            if !matches!(worst, Some(Shortfall::Failed(_))) {
+                *worst = shortfall_of(path).or(worst.take());
+            }
             self.waiting[piece.file] -= 1;
-            self.failures[piece.file] =
-                self.failures[piece.file].take().or_else(|| failure_of(path));
             Some((path.clone(), self.fresh_fingerprint(piece.file)?.to_owned()))
         });
         finished.collect()
@@ -50,31 +60,37 @@ impl<'a> Coverage<'a> {
 
     fn fresh_fingerprint(&self, file: usize) -> Option<&str> {
         match &self.fates[file] {
-            Fate::Review { fingerprint }
-                if self.waiting[file] == 0 && self.failures[file].is_none() =>
-            {
-                Some(fingerprint)
-            }
+            Fate::Review { fingerprint } if !self.is_lacking(file) => Some(fingerprint),
             _ => None,
         }
     }
 
-    /// Whether the file was meant for review and has not had it.
+    /// Whether the file was meant for review and has not had all of it.
     pub fn lacks(&self, path: &str) -> bool {
         let index = self.change.files.binary_search_by(|file| file.path.as_str().cmp(path));
-        index.is_ok_and(|file| self.waiting[file] > 0 || self.failures[file].is_some())
+        index.is_ok_and(|file| self.is_lacking(file))
+    }
+
+    fn is_lacking(&self, file: usize) -> bool {
+        self.waiting[file] > 0 || self.shortfalls[file].is_some()
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
-        self.failures.iter().flatten()
+        self.shortfalls
+            .iter()
+            .flatten()
+            .map(|(Shortfall::Hurried(failure) | Shortfall::Failed(failure))| failure)
     }
 
     /// `not_started` is the reason for files whose tasks were never run, for want of a model.
     pub fn files(&self, memory: &Memory, not_started: &str) -> Vec<FileReport> {
         let files = self.change.files.iter().enumerate().map(|(index, file)| {
-            let (status, reason) = match (&self.fates[index], &self.failures[index]) {
-                (_, Some(failure)) | (Fate::Fail(failure), _) => {
-                    (FileStatus::Failed, Some(failure.message.as_str()))
+            let (status, reason) = match (&self.fates[index], &self.shortfalls[index]) {
+                (_, Some(Shortfall::Failed(failure))) | (Fate::Fail(failure), _) => {
+                    (FileStatus::Failed, Some(&*failure.message))
+                }
+                (_, Some(Shortfall::Hurried(failure))) => {
+                    (FileStatus::Reviewed, Some(&*failure.message))
                 }
                 (Fate::Skip(reason), _) => (FileStatus::Skipped, Some(*reason)),
                 (Fate::Unchanged, _) => (FileStatus::Unchanged, None),

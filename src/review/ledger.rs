@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::anchor::squeeze;
-use super::likeness::{likeness, repeats, rewords, same_topic};
+use super::likeness::{likeness, repeats, rewords, same_scope, same_topic};
 use super::recall::Standing;
 use crate::agent::{Ruling, Verdict};
 use crate::report::{Anchor, Finding, Source, State, digest};
@@ -13,8 +13,9 @@ use crate::report::{Anchor, Finding, Source, State, digest};
 /// How many other findings a verifier is shown, to spot a shared cause.
 const KNOWN_SHOWN: usize = 20;
 
-#[derive(Default)]
 pub struct Ledger {
+    /// Hashes what a verdict on a finding rests on.
+    basis: Box<dyn Fn(&Finding) -> String + Send>,
     entries: BTreeMap<String, Entry>,
     ids_by_path: HashMap<String, BTreeSet<String>>,
     answers: u32,
@@ -36,6 +37,12 @@ struct Entry {
 }
 
 impl Ledger {
+    pub fn new(basis: impl Fn(&Finding) -> String + Send + 'static) -> Self {
+        let (entries, ids_by_path, raised, changed) = Default::default();
+        Self { basis: Box::new(basis), entries, ids_by_path, answers: 0, raised, changed }
+    }
+
+    /// Takes a finding of an earlier run.
     pub fn remember(&mut self, mut finding: Finding, standing: Standing) {
         if finding.state == State::Fixed
             && standing == Standing::Holds
@@ -109,29 +116,9 @@ impl Ledger {
 
     /// The entry that already stands for `finding`, and how alike their words are.
     fn twin(&self, finding: &Finding) -> Option<(String, f64)> {
-        let twins = self.in_file(&finding.place.path).filter(|entry| {
-            let (known, same_answer) = (&entry.finding, entry.answers.contains(&self.answers));
-            match entry.standing {
-                Some(_) if known.source != finding.source => false,
-                Some(standing)
-                    if !same_answer && (standing.is_lost() || known.state == State::Fixed) =>
-                {
-                    let same_code = squeeze(&known.place.code) == squeeze(&finding.place.code);
-                    let rewritten = standing == Standing::Gone
-                        && known.state == State::Open
-                        && known.source == Source::Model;
-                    (same_code && known.category == finding.category)
-                        || (rewritten && likeness(known, finding) >= 0.5)
-                }
-                // An edit can mend one defect and bring another on the same line.
-                Some(Standing::Edited) if !same_answer => {
-                    known.place.overlaps(&finding.place) && same_topic(known, finding)
-                }
-                Some(_) if !same_answer => rewords(known, finding),
-                // A differently argued claim gets its own verdict, since the first may be rejected.
-                _ => repeats(known, finding),
-            }
-        });
+        let twins = self
+            .in_file(&finding.place.path)
+            .filter(|entry| entry.stands_for(finding, self.answers));
         twins
             .map(|entry| (entry.finding.id.clone(), likeness(&entry.finding, finding)))
             .max_by(|a, b| a.1.total_cmp(&b.1))
@@ -150,8 +137,8 @@ impl Ledger {
         standing.unique_by(|finding| &finding.id).take(KNOWN_SHOWN).cloned().collect()
     }
 
-    /// Records a verdict on the code that `basis` describes, and returns the finding as it now is.
-    pub fn settle(&mut self, id: &str, verdict: Option<Verdict>, basis: String) -> Option<Finding> {
+    /// Records a verdict on the code as it is now, and returns the finding as it now is.
+    pub fn settle(&mut self, id: &str, verdict: Option<Verdict>) -> Option<Finding> {
         let entry = self.entries.get_mut(id)?;
         let finding = &mut entry.finding;
         if let Some(verdict) = verdict {
@@ -165,7 +152,7 @@ impl Ledger {
                             finding.body = body;
                         }
                     }
-                    (finding.verified, finding.basis) = (true, basis);
+                    (finding.verified, finding.basis) = (true, (self.basis)(finding));
                     entry.same_as = verdict.same_as.filter(|other| other != id);
                 }
                 Ruling::Rejected if finding.verified => finding.state = State::Fixed,
@@ -239,11 +226,10 @@ impl Ledger {
             entry.same_as.as_ref().and_then(|other| self.entries.get(other)).filter(can_merge);
         let mut alike = self.in_file(&entry.finding.place.path).filter(can_merge).filter(|other| {
             let same_answer = other.answers.iter().any(|answer| entry.answers.contains(answer));
-            !same_answer
-                && other.finding.state == State::Open
-                && rewords(&other.finding, &entry.finding)
+            other.finding.state == State::Open
+                && if same_answer { repeats } else { rewords }(&other.finding, &entry.finding)
         });
-        let other = named.or_else(|| alike.next())?;
+        let (named_as_same, other) = (named.is_some(), named.or_else(|| alike.next())?);
 
         let precedence = |entry: &Entry| {
             (entry.standing.is_some(), entry.finding.verified, entry.finding.severity)
@@ -255,20 +241,8 @@ impl Ledger {
         let Entry { finding: folded, answers, .. } = self.entries.remove(&folded_id)?;
         let kept = self.entries.get_mut(&kept_id)?;
         kept.answers.extend(answers);
-        for place in [&folded.place]
-            .into_iter()
-            .chain(&folded.also)
-            .filter(|place| place.anchor != Anchor::Unfound)
-        {
-            if ![&kept.finding.place]
-                .into_iter()
-                .chain(&kept.finding.also)
-                .any(|known| known.overlaps(place))
-            {
-                kept.finding.also.push(place.clone());
-            }
-        }
-        kept.finding.severity = kept.finding.severity.max(folded.severity);
+        absorb(&mut kept.finding, &folded, named_as_same);
+        kept.finding.basis = (self.basis)(&kept.finding);
         self.changed.insert(kept_id, kept.finding.clone());
         self.changed.insert(folded_id, Finding { state: State::Rejected, ..folded });
         Some(())
@@ -285,4 +259,51 @@ impl Ledger {
     fn in_file(&self, path: &str) -> impl Iterator<Item = &Entry> + use<'_> {
         self.ids_by_path.get(path).into_iter().flatten().filter_map(|id| self.entries.get(id))
     }
+}
+
+impl Entry {
+    /// Whether a verdict on this entry also settles `finding`, which came in `answer`.
+    /// In doubt it does not: `finding` then gets its own verdict, and a duplicate merges after that.
+    fn stands_for(&self, finding: &Finding, answer: u32) -> bool {
+        let known = &self.finding;
+        let is_graver = finding.severity > known.severity;
+        let Some(standing) = self.standing.filter(|_| !self.answers.contains(&answer)) else {
+            return repeats(known, finding) && !is_graver;
+        };
+        if standing.is_lost() || known.state == State::Fixed {
+            let same_code = squeeze(&known.place.code) == squeeze(&finding.place.code);
+            let rewritten = standing == Standing::Gone
+                && known.state == State::Open
+                && known.source == Source::Model;
+            let is_same = (same_code && known.category == finding.category)
+                || (rewritten && same_scope(known, finding) && same_topic(known, finding));
+            return is_same && known.source == finding.source;
+        }
+        // An edit can mend one defect and bring another on the same line, which only the words show.
+        let words_do_not_matter = match (known.state, standing) {
+            (State::Declined, Standing::Holds) => true,
+            (State::Declined, Standing::Disturbed) | (_, Standing::Holds) => !is_graver,
+            _ => false,
+        };
+        rewords(known, finding)
+            && (words_do_not_matter || (same_topic(known, finding) && !(is_graver && self.pending)))
+    }
+}
+
+/// Adds to `kept` whatever `folded` says that it does not.
+fn absorb(kept: &mut Finding, folded: &Finding, named_as_same: bool) {
+    for place in [&folded.place]
+        .into_iter()
+        .chain(&folded.also)
+        .filter(|place| place.anchor != Anchor::Unfound)
+    {
+        if ![&kept.place].into_iter().chain(&kept.also).any(|known| known.overlaps(place)) {
+            kept.also.push(place.clone());
+        }
+    }
+    // Only their lines say that these are one defect, so the other may be a second one.
+    if !named_as_same && !same_topic(kept, folded) && kept.state == State::Open && folded.verified {
+        kept.body = format!("{}\n\n{}: {}", kept.body, folded.title, folded.body);
+    }
+    kept.severity = kept.severity.max(folded.severity);
 }

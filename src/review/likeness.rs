@@ -4,16 +4,18 @@ use std::collections::HashSet;
 
 use crate::report::Finding;
 
-/// The share of words above which two texts are the same statement.
-const SAME_WORDS: f64 = 0.7;
-/// The share above which they are about the same thing.
-const SAME_TOPIC: f64 = 0.25;
+/// The share of words from which two titles are the same statement.
+const SAME_STATEMENT: f64 = 0.85;
+/// The share of words from which two findings are about the same thing.
+const SAME_TOPIC: f64 = 0.3;
+
+pub const NEARBY_LINES: u32 = 1;
 
 /// The same claim about the same lines, so that one verdict serves both.
 pub fn repeats(a: &Finding, b: &Finding) -> bool {
     a.source == b.source
         && a.place.overlaps(&b.place)
-        && shared_words(&a.title, &b.title) >= SAME_WORDS
+        && shared_words(&a.title, &b.title) >= SAME_STATEMENT
 }
 
 /// What two separate reviews would make of one defect: the same kind on the same lines, whatever
@@ -21,9 +23,9 @@ pub fn repeats(a: &Finding, b: &Finding) -> bool {
 pub fn rewords(a: &Finding, b: &Finding) -> bool {
     let length = |finding: &Finding| finding.place.end_line.saturating_sub(finding.place.line) + 1;
     let shared_lines =
-        (a.place.end_line.min(b.place.end_line) + 1).saturating_sub(a.place.line.max(b.place.line));
+        a.place.end_line.min(b.place.end_line).saturating_sub(a.place.line.max(b.place.line)) + 1;
     let same_lines =
-        a.place.overlaps(&b.place) && shared_lines.saturating_mul(3) >= length(a).max(length(b));
+        a.place.overlaps(&b.place) && shared_lines >= length(a).max(length(b)).div_ceil(3);
     let names =
         |one: &Finding, other: &Finding| one.also.iter().any(|place| place.overlaps(&other.place));
     let touch = a.place.overlaps(&b.place) || names(a, b) || names(b, a);
@@ -31,13 +33,20 @@ pub fn rewords(a: &Finding, b: &Finding) -> bool {
         && ((same_lines && a.category == b.category) || (touch && same_topic(a, b)))
 }
 
+/// In one definition or, outside any, on about the same line.
+pub fn same_scope(a: &Finding, b: &Finding) -> bool {
+    a.place.path == b.place.path
+        && ((a.scope == b.scope && !a.scope.is_empty())
+            || a.place.line.abs_diff(b.place.line) <= NEARBY_LINES)
+}
+
 pub fn same_topic(a: &Finding, b: &Finding) -> bool {
     likeness(a, b) >= SAME_TOPIC
 }
 
-/// From 0 to 1.
+/// From 0 to 1. Titles and bodies must both agree, since bodies about one line share its names.
 pub fn likeness(a: &Finding, b: &Finding) -> f64 {
-    shared_words(&format!("{} {}", a.title, a.body), &format!("{} {}", b.title, b.body))
+    (shared_words(&a.title, &b.title) * shared_words(&a.body, &b.body)).sqrt()
 }
 
 fn shared_words(a: &str, b: &str) -> f64 {

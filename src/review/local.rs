@@ -17,9 +17,10 @@ impl Reviewer {
         let checkpoint = |finished: Memory| _ = store.as_ref().map(|store| store.append(&finished));
         let mut report = self.review(memory.unwrap_or_default(), cancel, &checkpoint).await?;
 
-        let saved = store
-            .filter(|_| report.status != Status::ChecksOnly)
-            .map(|store| store.save(&Memory::from(&report)));
+        // A fresh start that did not finish must not replace what earlier runs found in the rest.
+        let is_whole = report.status == Status::Complete
+            || (report.status == Status::Incomplete && !self.settings.full);
+        let saved = store.filter(|_| is_whole).map(|store| store.save(&Memory::from(&report)));
         if let Some(Err(error)) = saved {
             report.notes.push(format!("The cache folder cannot be written ({error}), so a rerun will review every file again"));
         }

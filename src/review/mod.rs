@@ -4,6 +4,8 @@ mod anchor;
 mod candidate;
 mod coverage;
 mod crew;
+mod find;
+mod haystack;
 mod ledger;
 mod likeness;
 mod local;
@@ -12,6 +14,7 @@ mod prepared;
 mod prompts;
 mod recall;
 mod setup;
+mod verify;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -20,7 +23,7 @@ use std::time::Instant;
 use anyhow::Result;
 use itertools::Itertools;
 use parking_lot::Mutex;
-use rayon::prelude::*;
+
 use tokio_util::sync::CancellationToken;
 
 use coverage::Coverage;
@@ -115,10 +118,11 @@ impl Reviewer {
 
     /// The earlier findings where they are now, and those of the checks that need no model.
     fn open_ledger(&self, memory: &Memory) -> Ledger {
-        let mut ledger = Ledger::default();
-        let recalled: Vec<_> =
-            memory.findings.par_iter().map(|(_, finding)| self.recall(finding.clone())).collect();
-        recalled.into_iter().for_each(|(finding, standing)| ledger.remember(finding, standing));
+        let reviewer = self.clone();
+        let mut ledger = Ledger::new(move |finding| reviewer.basis(finding));
+        self.recall_all(memory)
+            .into_iter()
+            .for_each(|(finding, standing)| ledger.remember(finding, standing));
         let checked = self
             .change
             .files

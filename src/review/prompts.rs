@@ -146,7 +146,10 @@ impl Reviewer {
 
     fn diff(&self, file: &ChangedFile, positions: Range<usize>, around: &[&Passage]) -> Value {
         let partial = positions != Piece::WHOLE;
-        let text = defuse(&listing::diff(&self.change.hunks(file), positions, around));
+        let text = defuse(&match file.additions + file.deletions {
+            0 => format!("{}. Some code still mentions the old name.", listing::headline(file)),
+            _ => listing::diff(&self.change.hunks(file), positions, around),
+        });
         json!({ "path": attribute(&file.path), "text": text, "partial": partial })
     }
 
@@ -168,14 +171,14 @@ impl Reviewer {
     }
 
     /// `seen` is the prompt before the role: evidence that it already shows is not repeated.
-    /// A `recheck` of earlier findings gets their whole enclosing definitions.
+    /// Findings that already had a verdict get their whole enclosing definitions.
     pub(super) fn verifier_role(
         &self,
         candidates: &[Finding],
         known: &[Finding],
         seen: &[Part],
-        recheck: bool,
     ) -> Result<String> {
+        let recheck = candidates.iter().all(|finding| finding.verified);
         let places = candidates
             .iter()
             .flat_map(Finding::places)

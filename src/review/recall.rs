@@ -1,19 +1,26 @@
 //! Brings earlier findings up to date with the code: where they are now, and whether their verdict holds.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::Reviewer;
-use super::anchor::{Haystack, place_at, squeeze};
+use super::anchor::{place_at, resembling, squeeze};
+use super::likeness::{NEARBY_LINES, same_scope};
 use crate::plan::{in_scope, patch_digest};
 use crate::repo::Side;
-use crate::report::{Anchor, Finding, Place, Source, State, digest};
+use crate::report::{Anchor, Finding, Memory, Place, Source, State, digest};
 
 /// How far from a place an edit can still bear on it.
 const REACH: u32 = 30;
 /// How alike a line must be to count as an edit of the one that a finding quoted.
 const EDITED_LINE_LIKENESS: f64 = 0.7;
+/// The same, outside the finding's definition.
+const MOVED_LINE_LIKENESS: f64 = 0.92;
+/// A shorter shape is that of too many lines.
+const DISTINCT_SHAPE: usize = 7;
 /// Code this long is the same code, when it turns up in another file.
 const MOVABLE_CHARS: usize = 24;
 
@@ -40,7 +47,36 @@ impl Standing {
 }
 
 impl Reviewer {
-    pub(super) fn recall(&self, earlier: Finding) -> (Finding, Standing) {
+    pub(super) fn recall_all(&self, memory: &Memory) -> Vec<(Finding, Standing)> {
+        // What the settings now leave out is not this run's to judge, or to call fixed.
+        let is_left_out =
+            |path: &String| self.change.file(path).is_some() && !in_scope(path, &self.settings);
+        let earlier = memory.findings.values().filter(|finding| {
+            finding.state == State::Declined
+                || !is_left_out(&finding.place.path)
+                || !finding.raised_for.iter().all(is_left_out)
+        });
+        let earlier = earlier.collect_vec();
+        let mut recalled: Vec<_> =
+            earlier.par_iter().map(|finding| self.recall((*finding).clone())).collect();
+
+        // A copy of its code that another finding already stood on is not where it moved to.
+        let spot = |place: &Place| (place.path.clone(), place.line);
+        let holding =
+            earlier.iter().zip(&recalled).filter(|(_, (_, standing))| *standing == Standing::Holds);
+        let taken: HashMap<_, _> =
+            holding.map(|(before, (now, _))| (spot(&now.place), spot(&before.place))).collect();
+        for (before, now) in earlier.into_iter().zip(&mut recalled) {
+            if now.1 == Standing::Disturbed
+                && taken.get(&spot(&now.0.place)).is_some_and(|other| *other != spot(&before.place))
+            {
+                *now = (before.clone(), Standing::Gone);
+            }
+        }
+        recalled
+    }
+
+    fn recall(&self, earlier: Finding) -> (Finding, Standing) {
         let mut finding = earlier.clone();
         let follow = |place: &Place| self.sightings(place).into_iter().next();
         finding.also = earlier.also.iter().filter_map(follow).collect();
@@ -55,13 +91,13 @@ impl Reviewer {
             (Some(place), _) => (place.clone(), Standing::Holds),
             (None, Some(place)) => (place.clone(), Standing::Disturbed),
             (None, None) => {
-                match self.edited(&earlier.place).filter(|_| earlier.source == Source::Model) {
+                match self.edited(&earlier).filter(|_| earlier.source == Source::Model) {
                     Some(place) => (place, Standing::Edited),
                     None => (earlier.place.clone(), Standing::Gone),
                 }
             }
         };
-        finding.place = place;
+        (finding.scope, finding.place) = (self.scope(&place), place);
         let under_review =
             |path: &String| self.change.file(path).is_some() && in_scope(path, &self.settings);
         let matters =
@@ -81,8 +117,8 @@ impl Reviewer {
 
     /// A hash of all that a verdict on `finding` rests on, without line numbers.
     pub(super) fn basis(&self, finding: &Finding) -> String {
-        let surroundings = [&finding.place].into_iter().chain(&finding.evidence).map(|place| {
-            match self.change.snapshot.read(Side::New, &place.path) {
+        let surroundings =
+            finding.places().map(|place| match self.change.snapshot.read(Side::New, &place.path) {
                 Ok(text) => text
                     .lines(self.neighbourhood(place))
                     .lines()
@@ -90,20 +126,28 @@ impl Reviewer {
                     .filter(|line| !line.is_empty())
                     .join("\n"),
                 Err(_) => String::new(),
-            }
-        });
+            });
         let causes = finding.raised_for.iter().filter_map(|path| self.change.file(path));
-        let hunks = self
-            .change
-            .file(&finding.place.path)
-            .map(|file| self.change.hunks(file))
-            .unwrap_or_default();
-        let in_diff = hunks.iter().any(|hunk| hunk.new_range().contains(&finding.place.line));
+        let in_diff = self.files.get(&self.change, &finding.place.path).in_diff(finding.place.line);
         digest(
             surroundings
                 .chain(causes.map(|file| patch_digest(&self.change, file)))
                 .chain([in_diff.to_string()]),
         )
+    }
+
+    /// See [`Finding::scope`].
+    pub(super) fn scope(&self, place: &Place) -> String {
+        let Ok(text) = self.change.snapshot.read(Side::New, &place.path) else {
+            return String::new();
+        };
+        let head =
+            text.line(*self.code.enclosing(&place.path, place.line).start()).unwrap_or_default();
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        match head.trim().is_empty() || indent(head) >= indent(&place.code) {
+            true => String::new(),
+            false => digest([squeeze(head)])[..4].to_owned(),
+        }
     }
 
     /// The definition around `place`, or as much of it as is near.
@@ -128,7 +172,10 @@ impl Reviewer {
         }
         let within = |path: &str| {
             let Ok(text) = self.change.snapshot.read(Side::New, path) else { return Vec::new() };
-            let found = Haystack::of(&text)
+            let found = self
+                .files
+                .get(&self.change, path)
+                .present
                 .find(&code)
                 .into_iter()
                 .map(|lines| place_at(path, &text, lines, place.anchor));
@@ -160,20 +207,36 @@ impl Reviewer {
             .any(|line| line.new == Some(place.line) && line.old.is_none())
     }
 
-    /// The lines that most resemble those of `place`, if any do.
-    fn edited(&self, place: &Place) -> Option<Place> {
+    /// The lines that those of `earlier` were edited into, if any resemble them.
+    fn edited(&self, earlier: &Finding) -> Option<Place> {
+        let place = &earlier.place;
         let path = self.change.renamed_to(&place.path).unwrap_or(&place.path);
         let text = self.change.snapshot.read(Side::New, path).ok()?;
-        let (code, extra_lines) = (squeeze(&place.code), place.end_line.saturating_sub(place.line));
-        let likeness = |line: u32| {
-            strsim::sorensen_dice(&code, &squeeze(&text.lines(line..=line + extra_lines)))
+        // Renaming its variables leaves only the shape of a line.
+        let shape = |code: &str| {
+            let marks = code
+                .trim()
+                .chars()
+                .map(|mark| if mark.is_alphanumeric() || mark == '_' { 'a' } else { mark });
+            marks.dedup().collect::<String>()
         };
-        let nearby = (1..=text.line_count())
-            .sorted_by_key(|line| std::cmp::Reverse(line.abs_diff(place.line)))
-            .tail(2_000);
-        let (line, best) =
-            nearby.map(|line| (line, likeness(line))).max_by(|a, b| a.1.total_cmp(&b.1))?;
-        (best >= EDITED_LINE_LIKENESS)
-            .then(|| place_at(path, &text, line..=line + extra_lines, place.anchor))
+        let wanted = Some(shape(&place.code)).filter(|shape| shape.len() >= DISTINCT_SHAPE);
+        let extra_lines = place.end_line.saturating_sub(place.line);
+        let near = place.line.saturating_sub(NEARBY_LINES).max(1)..=place.line + NEARBY_LINES;
+        let near = near
+            .sorted_by_key(|line| line.abs_diff(place.line))
+            .map(|line| line..=line + extra_lines);
+        let renamed = near.filter(|lines| Some(shape(&text.lines(lines.clone()))) == wanted);
+        let at = |lines| place_at(path, &text, lines, place.anchor);
+        let alike = |likeness| resembling(&text, &place.code, place.line, likeness);
+        // Elsewhere in the file, a line that is merely similar is another line.
+        let mut similar = alike(EDITED_LINE_LIKENESS).into_iter().chain(renamed).map(at);
+        let in_scope = similar.find(|now| {
+            same_scope(
+                earlier,
+                &Finding { scope: self.scope(now), place: now.clone(), ..Finding::default() },
+            )
+        });
+        in_scope.or_else(|| alike(MOVED_LINE_LIKENESS).map(at))
     }
 }

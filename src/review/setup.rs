@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Prepared;
+use super::haystack::FileIndexes;
 use crate::agent::tools::{self, Sources};
 use crate::agent::{Agents, CommandHooks, Engine, Hook, Run, Tool, Toolbox, choose_engine, mcp};
 use crate::context::{CodeMap, Rules};
@@ -26,6 +27,7 @@ pub struct Reviewer {
     pub boosts: Arc<HashMap<String, f64>>,
     pub(super) code: Arc<CodeMap>,
     pub(super) rules: Arc<Rules>,
+    pub(super) files: Arc<FileIndexes>,
     pub(super) identity: String,
     engine: Option<Arc<Engine>>,
     pub(crate) extensions: Extensions,
@@ -68,6 +70,7 @@ impl Reviewer {
             boosts,
             code,
             rules,
+            files: Arc::default(),
             identity,
             engine,
             extensions,

@@ -80,9 +80,9 @@ settings! {
     /// The most tokens that one run may use on models with no known price
     max_unpriced_tokens: NonZeroU32 = at_least_one(2_000_000), Number("N"), Limit;
     /// The most requests that one agent may make, its last turn included
-    max_turns: NonZeroU32 = at_least_one(12), Number("N"), Limit;
+    max_turns: NonZeroU32 = at_least_one(20), Number("N"), Limit;
     /// The most tool calls that one agent may make
-    max_tool_calls: NonZeroU32 = at_least_one(60), Number("N"), Limit;
+    max_tool_calls: NonZeroU32 = at_least_one(100), Number("N"), Limit;
     /// How long the agents may take in all, such as 90s or 15m
     timeout: Timeout = Timeout::minutes(15), Text("DURATION"), Limit;
     /// The most agents that work at once

@@ -141,17 +141,22 @@ fn a_model_that_keeps_reading_gets_a_last_turn_in_which_to_report() {
         }
     });
     for (limit, requests) in [("--max-turns=4", 5), ("--max-tool-calls=2", 4)] {
-        let run = review(&Repo::with_defects(1), &model, &[limit]).exits(0);
+        let repo = Repo::with_defects(1);
+        let run = review(&repo, &model, &[limit]).exits(3);
         assert_eq!(run.places(), ["src/file0.py:2"]);
         assert_eq!(run.report()["usage"]["requests"], requests);
-        assert_contains(&run.report()["notes"].to_string(), "report early");
+        assert_contains(&run.report()["failures"].to_string(), "report early");
+        assert_eq!(
+            review(&repo, &ModelServer::planted(), &[]).exits(0).file("src/file0.py")["status"],
+            "reviewed"
+        );
     }
 }
 
 #[test]
 fn a_file_that_the_model_did_not_get_to_is_failed() {
     let model = ModelServer::start(|_| {
-        Reply::call("ReportFindings", json!({"findings": [], "unfinished": ["src/file1.py"]}))
+        Reply::call("ReportFindings", json!({"findings": [], "unfinished": ["./src/file1.py"]}))
     });
     let run = Repo::with_defects(2).cli().model(&model).arg("review").json().exits(3);
     assert_eq!(

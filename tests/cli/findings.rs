@@ -54,6 +54,8 @@ fn the_quote_decides_the_line_and_the_number_only_breaks_ties() {
         (6, "6+    count = len(items)\n7+\n8+    return sum(items) / count", (6, 8, "exact")),
         (5, "def mean(items):\n    ...\n    return sum(items) / count", (8, 8, "exact")),
         (2, "-    check(items)", (2, 2, "removed")),
+        (6, "count = len(items)\n\nreturn sum(item) / count", (6, 8, "exact")),
+        (u32::MAX, "len(items)", (6, 6, "exact")),
         (4, "nothing like this", (4, 4, "unfound")),
     ];
     for (line, code, (first, last, anchor)) in cases {
@@ -218,6 +220,7 @@ fn prompts_give_the_date_and_the_language_and_can_be_overridden() {
         ("findr", "x", "prompts/finder"),
         ("finder", "{{> finder}}", "partials"),
         ("system", "{{#if}", "system.hbs"),
+        ("verifier", "{{typo}}", "typo"),
     ] {
         let repo = Repo::with_defects(1);
         repo.write(&format!(".agent-review/templates/prompts/{name}.hbs"), text);
@@ -266,4 +269,60 @@ fn a_verifier_can_correct_the_severity_and_the_body_and_withhold_the_fix() {
         json!(["low", "Rarely.", null])
     );
     assert_contains(&model.requests()[1].candidates()[0].1, "x = 2");
+}
+
+#[test]
+fn merging_loses_neither_the_graver_severity_nor_a_second_defect() {
+    let on_line = |title, severity| {
+        with(Reply::finding("app/calc.py", 8, "/ count", title), "severity", severity)
+    };
+    let report = review_with(vec![
+        on_line("Division by zero", "low"),
+        on_line("Division by zero", "critical"),
+    ])
+    .report();
+    assert_eq!(
+        json!([report["findings"][0]["severity"], report["findings"][1]]),
+        json!(["critical", null])
+    );
+
+    let repo = Repo::with_change(&[], &[("a.py", "x = risky()\n"), ("b.py", "import a\n")]);
+    let model =
+        ModelServer::start(|request| match request.assigned().first().map(String::as_str) {
+            Some("a.py") => Reply::findings([Reply::finding("a.py", 1, "risky()", "It can throw")]),
+            Some(_) => Reply::findings([with(
+                Reply::finding("a.py", 1, "risky()", "Blocks imports"),
+                "body",
+                "This waits forever.",
+            )]),
+            None => planted(request),
+        });
+    let merged = repo.cli().model(&model).args(["review", "--files-per-agent=1"]).json().report()["findings"].clone();
+    assert_eq!(merged.as_array().unwrap().len(), 1);
+    ["It can throw", "Blocks imports"]
+        .iter()
+        .for_each(|title| assert_contains(&merged.to_string(), title));
+}
+
+#[test]
+fn a_faulty_item_is_not_excused_by_a_second_call_and_a_resent_list_is_not_doubled() {
+    let finding = |line, title| {
+        Reply::finding("a.py", line, if line == 1 { "x = 1" } else { "y = 2" }, title)
+    };
+    let model = ModelServer::start(move |request| match request.turn() {
+        _ if request.is_verifier() => planted(request),
+        1 => Reply::findings([
+            finding(1, "Closes early"),
+            with(finding(2, "Leaks"), "category", "odd"),
+        ])
+        .and_call("ReportFindings", json!({"findings": []})),
+        _ => Reply::findings([finding(1, "The connection is shut too soon"), finding(2, "Leaks")]),
+    });
+    let run = Repo::with_change(&[], &[("a.py", "x = 1\ny = 2\n")])
+        .cli()
+        .model(&model)
+        .arg("review")
+        .json()
+        .exits(0);
+    assert_eq!(run.places(), ["a.py:1", "a.py:2"]);
 }

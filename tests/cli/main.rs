@@ -17,6 +17,7 @@ mod failures;
 mod findings;
 mod formats;
 mod init;
+mod layers;
 mod mcp;
 mod planning;
 mod providers;

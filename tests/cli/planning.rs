@@ -180,3 +180,22 @@ fn an_extra_reviewer_runs_beside_the_default_one_on_its_own_paths_and_model() {
         .collect_vec();
     assert_eq!(work, [("claude-opus-5-6".to_owned(), 1), ("claude-sonnet-5-6".to_owned(), 2)]);
 }
+
+#[test]
+fn a_file_that_only_moved_is_reviewed_while_code_uses_its_old_name() {
+    let base = [
+        ("pkg/util.py", "A = 1\n"),
+        ("pkg/spare.py", "B = 2\n"),
+        ("main.py", "import pkg.util\nspared = 0\n"),
+    ];
+    let repo = Repo::with_change(&base, &[]);
+    repo.git(&["mv", "pkg/util.py", "util.py"]);
+    repo.git(&["mv", "pkg/spare.py", "pkg/extra.py"]);
+    let model = ModelServer::planted();
+    let run = repo.cli().model(&model).arg("review").json().exits(0);
+    assert_eq!(
+        json!([run.file("util.py")["status"], run.file("pkg/extra.py")["status"]]),
+        json!(["reviewed", "skipped"])
+    );
+    assert_contains(&model.everything_sent(), "still mentions the old name");
+}

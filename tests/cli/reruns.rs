@@ -172,3 +172,80 @@ fn a_cache_that_is_damaged_or_cannot_be_written_only_costs_money() {
         );
     }
 }
+
+/// A model that reports `findings`, confirms what is new, and says of earlier findings that they are gone.
+fn moving_on(findings: Vec<Value>) -> ModelServer {
+    ModelServer::start(move |request| match request.is_finder() {
+        true => Reply::findings(findings.clone()),
+        false => Reply::verdicts(request, |_| !request.first_message().contains("earlier version")),
+    })
+}
+
+#[test]
+fn a_new_defect_on_the_line_of_a_mended_one_is_reported() {
+    let (repo, id) = reviewed();
+    repo.write("a.py", BUGGY.replace("    head =", "    items = items or None\n    head ="));
+    let mut other = Reply::finding("a.py", 3, "items[0]", "None is not subscriptable");
+    other["body"] = json!("The new default makes this raise TypeError.");
+    let report = review(&repo, &moving_on(vec![other])).report();
+    assert_eq!(
+        (&report["findings"][0]["title"], &report["closed"][0]["id"]),
+        (&json!("None is not subscriptable"), &id)
+    );
+}
+
+#[test]
+fn mending_the_caller_that_a_finding_names_has_it_judged_again() {
+    let base = [("lib.py", "def f(a):\n    pass\n"), ("use.py", "f(1)\n")];
+    let repo = Repo::with_change(&base, &[("lib.py", "def f(a, b):\n    pass\n")]);
+    let mut finding = Reply::finding("lib.py", 1, "def f(a, b):", "A caller was not updated");
+    finding["also"] = json!([{"path": "use.py", "line": 1}]);
+    assert_eq!(review(&repo, &moving_on(vec![finding])).places(), ["lib.py:1"]);
+    repo.write("use.py", "f(1, 2)\n");
+    assert_eq!(review(&repo, &moving_on(Vec::new())).report()["closed"][0]["state"], "fixed");
+}
+
+#[test]
+fn renaming_its_variables_does_not_close_a_finding() {
+    let (repo, id) = reviewed();
+    repo.write("a.py", BUGGY.replace("head", "top").replace("items", "queue"));
+    assert_eq!(review(&repo, &model(None, true)).report()["findings"][0]["id"], id);
+}
+
+#[test]
+fn a_mended_finding_does_not_jump_to_the_same_line_of_another() {
+    let twice = "def a(c):\n    c.close()\n\n\ndef b(c):\n    c.close()\n";
+    let repo = Repo::with_change(&[], &[("a.py", twice)]);
+    review(
+        &repo,
+        &moving_on(
+            [2, 6].map(|line| Reply::finding("a.py", line, "c.close()", "Closed early")).to_vec(),
+        ),
+    );
+    repo.write("a.py", twice.replacen("c.close()", "pass", 1));
+    assert_eq!(review(&repo, &model(None, true)).places(), ["a.py:6"]);
+}
+
+#[test]
+fn neither_a_failed_fresh_start_nor_a_narrower_scope_closes_a_finding() {
+    let (repo, id) = reviewed();
+    let refusing = ModelServer::start(|_| Reply::error(401, "no"));
+    repo.cli().model(&refusing).args(["review", "--full"]).run().exits(3);
+    assert_eq!(review(&repo, &refusing).report()["findings"][0]["id"], id);
+    let narrowed =
+        repo.cli().model(&refusing).args(["review", "--include=b.py"]).json().exits(0).report();
+    assert_eq!((&narrowed["findings"], &narrowed["closed"]), (&json!([]), &json!([])));
+}
+
+#[test]
+fn the_same_mistake_in_another_function_is_another_finding() {
+    let source = |first: &str, second: &str| {
+        format!("def a(items):\n    return {first}\n\n\ndef b(rows):\n    return {second}\n")
+    };
+    let repo = Repo::with_change(&[], &[("a.py", &source("items[0]  # DEFECT(a.py:2)", "1"))]);
+    let model = ModelServer::planted();
+    let id = review(&repo, &model).report()["findings"][0]["id"].clone();
+    repo.write("a.py", source("None", "rows[0]  # DEFECT(a.py:6)"));
+    let report = review(&repo, &model).report();
+    assert_eq!((&report["closed"][0]["id"], &report["findings"][0]["line"]), (&id, &json!(6)));
+}
