@@ -258,7 +258,7 @@ struct Ticket<'a> {
 impl<'a> Ticket<'a> {
     fn join(pool: &'a Pool, claim: &Claim<'_>) -> Self {
         let place = (claim.priority, claim.agent);
-        pool.book.lock().queue.insert(place);
+        pool.update(|book| _ = book.queue.insert(place));
         Self { pool, place }
     }
 }
