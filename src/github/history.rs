@@ -103,8 +103,13 @@ impl History {
             if finding.state == State::Open {
                 self.saved.waiting.remove(&finding.id);
             }
-            if finding.state != State::Rejected {
-                self.saved.findings.entry(finding.id.clone()).or_insert_with(|| finding.clone());
+            if finding.state == State::Rejected {
+                continue;
+            }
+            let saved = self.saved.findings.entry(finding.id.clone()).or_insert(finding.clone());
+            // A thread is marked before the summary is written, and then no longer asks for its decline.
+            if finding.state == State::Declined && saved.state != State::Declined {
+                (saved.state, saved.reason) = (State::Declined, finding.reason.clone());
             }
         }
     }

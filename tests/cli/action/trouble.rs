@@ -54,6 +54,19 @@ fn a_review_that_could_not_be_posted_is_posted_by_the_next_run() {
 }
 
 #[test]
+fn a_decline_outlasts_a_summary_that_could_not_be_written() {
+    let scene = Scene::of(Repo::with_defects(1));
+    scene.review(&[]).exits(0);
+    scene.github.hub().resolve("maintainer", "src/file0.py");
+    let refusal = Fault { request: "PATCH /issues/comments", status: 422, ..Fault::default() };
+    scene.github.hub().faults = vec![refusal];
+    scene.review(&[]).exits(3);
+
+    assert!(scene.review(&[("fail-on", "high")]).exits(0).places().is_empty());
+    assert_contains(&scene.github.hub().summary(), "1 declined");
+}
+
+#[test]
 fn both_rate_limits_are_waited_out() {
     let scene = Scene::of(Repo::with_defects(1));
     let primary =
