@@ -15,14 +15,16 @@ pub fn code_only(text: &str, language: Language) -> Vec<u8> {
     let mut code = text.to_vec();
     let mut at = 0;
     while language != Language::Prose
-        && let Some(skipped) =
-            text[at..].iter().position(|byte| matches!(byte, b'"' | b'\'' | b'`' | b'/' | b'#'))
+        && let Some(skipped) = text[at..]
+            .iter()
+            .position(|byte| matches!(byte, b'"' | b'\'' | b'`' | b'/' | b'#' | b'\\'))
     {
         at += skipped;
         let comment = comment_end(text, at, language).map(|end| (end, b' '));
         let span = comment.or_else(|| string_end(text, at, language).map(|end| (end, QUOTED)));
         let Some((end, fill)) = span else {
-            at += 1;
+            // An escaped quote opens nothing. If it did, each would search on for an end in vain.
+            at = text.len().min(at + if text[at] == b'\\' { 2 } else { 1 });
             continue;
         };
         for byte in &mut code[at..end] {
@@ -84,7 +86,8 @@ fn string_end(text: &[u8], at: usize, language: Language) -> Option<usize> {
         let hashes = text[..at].iter().rev().take_while(|&&byte| byte == b'#').count();
         if text[..at - hashes].ends_with(b"r") {
             let closer = [b"\"", &text[at - hashes..at]].concat();
-            return Some(at + 1 + memmem::find(&rest[1..], &closer)? + closer.len());
+            let inside = memmem::find(&rest[1..], &closer);
+            return Some(inside.map_or(text.len(), |inside| at + 1 + inside + closer.len()));
         }
     }
     let length = match rest {
@@ -131,6 +134,8 @@ mod tests {
             ("a.rs", r##"f::<'a>('"', r#"x " y"#, z) // w"##, "f a r z"),
             ("a.py", "a = '''x\n# y''' + b # c", "a b"),
             ("a.js", "a(/`/, `x\ny`, b / c / d) /* e */", "a b c d"),
+            ("a.js", "a.replace(b + \\`, c, `d`)", "a replace b c"),
+            ("a.rs", "a(r#\"b\", c)", "a r"),
             ("a.go", "a(`\\`, b)", "a b"),
             ("a.sh", "echo $# it's a # b", "echo it s a"),
         ] {

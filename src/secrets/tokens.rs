@@ -1,5 +1,6 @@
 //! Secrets that have a recognisable form.
 
+use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
@@ -73,8 +74,10 @@ const FORMATS: &[Format] = &[
     },
 ];
 
-/// No secret is longer. It keeps the search linear on text that is full of false starts.
+/// No secret is longer.
 const LONGEST: usize = 8192;
+/// In one unbroken word. Each may read to the word's end, so more would let a file stall the run.
+const MOST_FALSE_STARTS: usize = 16;
 
 /// Keys that vendors publish for documentation and emulators.
 const PUBLISHED: &[&str] =
@@ -97,32 +100,54 @@ static PATTERNS: [OnceLock<Regex>; FORMATS.len()] = [const { OnceLock::new() }; 
 
 pub fn find(text: &str) -> Vec<Secret> {
     let (starts, formats) = &*STARTS;
-    starts
-        .find_iter(text)
-        .filter_map(|start| secret_at(text, start.start(), formats[start.pattern()]))
-        .collect()
+    let mut found = Vec::new();
+    let mut matched_to = [0; FORMATS.len()];
+    let (mut previous, mut false_starts) = (0, 0);
+    for start in starts.find_iter(text) {
+        let (at, index) = (start.start(), formats[start.pattern()]);
+        if !text[previous..at].bytes().all(is_in_secrets) {
+            false_starts = 0;
+        }
+        previous = at;
+        let pattern = pattern_of(index);
+        let by_context = pattern.captures_len() > 1;
+        let is_due = at >= matched_to[index] && false_starts < MOST_FALSE_STARTS;
+        if !is_due || !(by_context || begins_word(&text.as_bytes()[..at])) {
+            continue;
+        }
+        let window = &text.as_bytes()[at..text.len().min(at + LONGEST)];
+        let captures = pattern.is_match(window).then(|| pattern.captures(window)).flatten();
+        let Some(value) = captures.and_then(|all| all.get(usize::from(by_context))) else {
+            false_starts += 1;
+            continue;
+        };
+        matched_to[index] = at + value.end();
+        found.extend(FORMATS[index].secret(text, at + value.start()..at + value.end()));
+    }
+    found
 }
 
-fn secret_at(text: &str, at: usize, index: usize) -> Option<Secret> {
-    let format = &FORMATS[index];
-    let pattern = PATTERNS[index].get_or_init(|| {
-        RegexBuilder::new(&format!("^{}", format.pattern))
+impl Format {
+    fn secret(&self, text: &str, bytes: Range<usize>) -> Option<Secret> {
+        let value = &text[bytes.clone()];
+        match self.kind {
+            Some(kind) => Some(Secret { bytes, kind: (!is_placeholder(value)).then_some(kind) }),
+            None => looks_random(value).then_some(Secret { bytes, kind: None }),
+        }
+    }
+}
+
+fn pattern_of(index: usize) -> &'static Regex {
+    PATTERNS[index].get_or_init(|| {
+        RegexBuilder::new(&format!("^{}", FORMATS[index].pattern))
             .unicode(false)
             .build()
             .expect("a valid pattern")
-    });
-    let by_context = pattern.captures_len() > 1;
-    let window = &text.as_bytes()[at..text.len().min(at + LONGEST)];
-    if !(by_context || begins_word(&text.as_bytes()[..at])) || !pattern.is_match(window) {
-        return None;
-    }
-    let found = pattern.captures(window)?.get(usize::from(by_context))?;
-    let bytes = at + found.start()..at + found.end();
-    let value = &text[bytes.clone()];
-    match format.kind {
-        Some(kind) => Some(Secret { bytes, kind: (!is_placeholder(value)).then_some(kind) }),
-        None => looks_random(value).then_some(Secret { bytes, kind: None }),
-    }
+    })
+}
+
+fn is_in_secrets(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-+/=.".contains(&byte)
 }
 
 /// A word also begins after an escape such as `\n` or `%3D`.

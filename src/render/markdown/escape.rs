@@ -199,8 +199,9 @@ impl Writer {
     fn flush(&mut self) {
         static LINKED: LazyLock<Regex> = LazyLock::new(|| {
             let address = r"(?:[a-z]*://|www\.)(?:\S*[^\s.,;:!?)])?";
+            // With no bound before `@`, each match in a long word would read to its end.
             Regex::new(&format!(
-                r"(?i){address}|[a-z0-9_.+-]*@[a-z0-9_./-]*[a-z0-9]|(?:#|gh-)[0-9]+"
+                r"(?i){address}|[a-z0-9_.+-]{{0,64}}@[a-z0-9_./-]*[a-z0-9]|(?:#|gh-)[0-9]+"
             ))
             .expect("a valid pattern")
         });

@@ -10,6 +10,8 @@ use crate::repo::LineKind;
 
 /// A patch of a few bytes can name any line number.
 const MAX_UNSHOWN_LINES: usize = 5_000_000;
+/// Each patch of a series copies the lines of its file once more.
+const MAX_COPIED_LINES: usize = 100_000_000;
 
 #[derive(Clone, Copy)]
 pub enum Direction {
@@ -82,6 +84,9 @@ pub fn excerpts(patches: &[FilePatch], unshown: &mut usize) -> anyhow::Result<(V
     let mut old: Vec<Option<&[u8]>> = Vec::new();
     let mut current: Vec<Line> = Vec::new();
     for patch in patches {
+        if current.len().saturating_mul(patches.len()) > MAX_COPIED_LINES {
+            bail!("the series changes {} too often. Review it as one diff", patch.new_name);
+        }
         let (mut next, mut copied) = (Vec::new(), 0);
         for hunk in &patch.hunks {
             let end = hunk.old_offset
