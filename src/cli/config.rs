@@ -10,7 +10,10 @@ use super::{Exit, complain};
 use crate::render::{plain_lines, safe_json};
 use crate::repo::Selection;
 use crate::review::Prepared;
-use crate::settings::{Flags, Format, KEYS, Key, REPOSITORY_CONFIG, RepositoryConfig, Settings};
+use crate::settings::{
+    Flags, Format, KEYS, Key, MAX_CONFIG_MIB, REPOSITORY_CONFIG, RepositoryConfig, Settings,
+    read_within,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,7 +48,8 @@ pub fn run(args: &Args) -> Result<Exit> {
 /// The text of the repository's config file, as it is on disk.
 pub(super) fn work_tree_config() -> Option<String> {
     let root = crate::repo::work_tree_of(Path::new(".")).unwrap_or_default();
-    let bytes = std::fs::read(root.join(REPOSITORY_CONFIG)).ok()?;
+    let file = std::fs::File::open(root.join(REPOSITORY_CONFIG)).ok()?;
+    let bytes = read_within(file, MAX_CONFIG_MIB).ok()?;
     Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

@@ -15,9 +15,11 @@ use crate::github::audit::{Tracker, seal_for};
 use crate::github::{Client, Target, variable};
 use crate::report::{Failure, FailureKind, REPORT_VERSION, Report};
 use crate::review::secrets_of;
-use crate::settings::{Flags, RepositoryConfig, Settings};
+use crate::settings::{Flags, RepositoryConfig, Settings, read_within};
 use crate::store::Seal;
 use crate::template::Templates;
+
+const MAX_REPORT_MIB: u64 = 256;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -90,8 +92,9 @@ fn merged(files: &[PathBuf], seal: Option<&Seal>, settings: &Settings) -> Result
 
 fn read(file: &Path) -> Result<Report> {
     const EXPECTED: &str = "it is not a report saved with --format json";
+    let bytes = read_within(fs::File::open(file)?, MAX_REPORT_MIB)?;
     let json: serde_json::Value =
-        serde_json::from_str(&encoding_rs::UTF_8.decode(&fs::read(file)?).0).context(EXPECTED)?;
+        serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).context(EXPECTED)?;
     if let Some(version) =
         json["version"].as_u64().filter(|version| *version != u64::from(REPORT_VERSION))
     {

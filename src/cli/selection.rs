@@ -3,11 +3,12 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::repo::Selection;
+use crate::settings::read_within;
 
-const MAX_PATCH_BYTES: u64 = 256 << 20;
+const MAX_PATCH_MIB: u64 = 256;
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct ChangeArgs {
@@ -54,12 +55,5 @@ impl Sides {
 fn read_patch(path: &Path) -> Result<Vec<u8>> {
     let source: Box<dyn Read> =
         if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
-    let mut bytes = Vec::new();
-    source.take(MAX_PATCH_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= MAX_PATCH_BYTES,
-        "it is over {} MiB. Review it in parts",
-        MAX_PATCH_BYTES >> 20
-    );
-    Ok(bytes)
+    read_within(source, MAX_PATCH_MIB)
 }

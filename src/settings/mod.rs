@@ -6,6 +6,7 @@ mod sources;
 mod table;
 mod values;
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -15,8 +16,8 @@ use toml::Value;
 
 pub use flags::Flags;
 pub use key::{Access, Key, Kind, nearest};
-pub use sources::Origin;
 use sources::{Author, Entry};
+pub use sources::{MAX_CONFIG_MIB, Origin};
 pub use table::{KEYS, Settings};
 pub use values::*;
 
@@ -191,6 +192,14 @@ fn magnitude(limit: &Value) -> f64 {
         Value::String(time) => humantime::parse_duration(time).unwrap_or_default().as_secs_f64(),
         _ => 0.0,
     }
+}
+
+/// All of `source`, which may be endless, unless it holds more than `mebibytes`.
+pub fn read_within(source: impl Read, mebibytes: u64) -> Result<Vec<u8>> {
+    let (limit, mut bytes) = (mebibytes << 20, Vec::new());
+    source.take(limit + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= limit, "it is larger than the limit of {mebibytes} MiB");
+    Ok(bytes)
 }
 
 /// Where earlier reviews and traces are kept. `None` when the user has no home folder.

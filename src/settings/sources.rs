@@ -8,9 +8,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml::{Spanned, Value};
 
 use super::key::{Access, Key, Kind, nearest};
-use super::{KEYS, Settings};
+use super::{KEYS, Settings, read_within};
 
-const MAX_CONFIG_BYTES: usize = 1 << 20;
+pub const MAX_CONFIG_MIB: u64 = 1;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Origin {
@@ -92,8 +92,8 @@ pub(super) enum Author<'a> {
 
 pub(super) fn from_file(name: &str, text: &str, author: Author<'_>) -> Result<Vec<Entry>> {
     ensure!(
-        text.len() <= MAX_CONFIG_BYTES,
-        "{name} is larger than 1 MiB, the limit for a config file"
+        text.len() as u64 <= MAX_CONFIG_MIB << 20,
+        "{name} is larger than {MAX_CONFIG_MIB} MiB, the limit for a config file"
     );
     let origin_at = |offset: usize| {
         let line = 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
@@ -167,7 +167,8 @@ fn root_commands_at(folder: &Path, value: &mut Value) {
 
 pub(super) fn from_disk(path: &Path) -> Result<Vec<Entry>> {
     let unreadable = || format!("cannot read the config file {}", path.display());
-    let bytes = std::fs::read(path).with_context(unreadable)?;
+    let file = std::fs::File::open(path).with_context(unreadable)?;
+    let bytes = read_within(file, MAX_CONFIG_MIB).with_context(unreadable)?;
     let absolute = std::path::absolute(path).with_context(unreadable)?;
     let folder = absolute.parent().unwrap_or(&absolute);
     from_file(

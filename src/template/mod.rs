@@ -70,7 +70,9 @@ impl Templates {
         ensure!(valid == name, "no template is named `{name}`. Did you mean `{valid}`?");
         ensure!(text.len() <= MAX_OVERRIDE_BYTES, "it is larger than 64 KiB");
         // The parser recurses on blocks and subexpressions.
-        let nesting = text.matches("{{#").count() + text.matches('(').count();
+        let tags = text.split("{{").skip(1).map(|tag| tag.trim_start_matches('~').trim_start());
+        let blocks = tags.filter(|tag| tag.starts_with(['#', '^']) || tag.starts_with("else "));
+        let nesting = blocks.count() + text.matches('(').count();
         ensure!(
             nesting <= MAX_OVERRIDE_BLOCKS,
             "it has more than {MAX_OVERRIDE_BLOCKS} blocks and parentheses"

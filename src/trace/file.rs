@@ -1,7 +1,7 @@
 //! The trace file: a header line, then one event a line.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::{Event, EventLog, History};
 
 const VERSION: u32 = 1;
+/// What is no trace is refused without being read to its end.
+const MAX_HEADER_BYTES: u64 = 4_096;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Header {
@@ -102,10 +104,9 @@ impl Trace {
 
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let cannot_read = || format!("cannot read the trace {}", path.display());
-        let lines = BufReader::new(File::open(path).with_context(cannot_read)?).split(b'\n');
-        let mut lines =
-            lines.filter(|line| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
-        let first = lines.next().transpose().with_context(cannot_read)?.unwrap_or_default();
+        let mut file = BufReader::new(File::open(path).with_context(cannot_read)?);
+        let first = filled_lines(file.by_ref().take(MAX_HEADER_BYTES)).next();
+        let first = first.transpose().with_context(cannot_read)?.unwrap_or_default();
         let first = encoding_rs::UTF_8.decode_with_bom_removal(&first).0;
         let Ok(header) = serde_json::from_str::<Header>(&first) else {
             bail!("{} is not a trace; name a file that --trace wrote", path.display());
@@ -118,7 +119,7 @@ impl Trace {
             );
         }
         let mut trace = Self { header, events: Vec::new(), unread_lines: 0 };
-        for line in lines {
+        for line in filled_lines(file) {
             match serde_json::from_slice(&line.with_context(cannot_read)?) {
                 Ok(event) => trace.events.push(event),
                 Err(_) => trace.unread_lines += 1,
@@ -126,4 +127,8 @@ impl Trace {
         }
         Ok(trace)
     }
+}
+
+fn filled_lines(text: impl BufRead) -> impl Iterator<Item = std::io::Result<Vec<u8>>> {
+    text.split(b'\n').filter(|line| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()))
 }

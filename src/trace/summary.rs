@@ -61,7 +61,9 @@ impl Summary {
             EventKind::RunStarted { subject, max_cost_usd } => {
                 (self.label, self.max_cost_usd) = (subject.label.clone(), *max_cost_usd);
             }
-            EventKind::Planned { agents, .. } => self.planned_finders += agents,
+            EventKind::Planned { agents, .. } => {
+                self.planned_finders = self.planned_finders.saturating_add(*agents)
+            }
             EventKind::AgentStarted { stage, model, files } => {
                 let started = AgentSummary {
                     stage: *stage,
@@ -95,7 +97,7 @@ impl Summary {
                 total.calls += 1;
                 total.denied += usize::from(*decision == Decision::Denied);
                 total.failed += usize::from(*decision == Decision::Failed);
-                total.duration_ms += duration_ms;
+                total.duration_ms = total.duration_ms.saturating_add(*duration_ms);
                 total.output_bytes += output.len();
                 let call = self.open_calls.remove(&(event.agent, call.clone()));
                 if *decision == Decision::Denied {
