@@ -14,10 +14,15 @@ mod chat;
 mod claude_code;
 mod eval;
 mod failures;
+#[cfg(unix)]
+mod faults;
 mod findings;
 mod formats;
+mod fuzz;
 mod init;
 mod layers;
+#[cfg(target_os = "linux")]
+mod limits;
 mod mcp;
 mod planning;
 mod providers;

@@ -3,6 +3,7 @@
 mod events;
 mod fetching;
 mod gate;
+mod hostile;
 mod laptop;
 mod posting;
 mod pushes;

@@ -67,6 +67,18 @@ impl Cli {
         self
     }
 
+    /// Starts from a shell that has run `setup`, such as a `ulimit`, with no standard input.
+    #[cfg(unix)]
+    pub fn after_shell(self, setup: &str) -> Self {
+        let Self { command } = self;
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", &format!(r#"{setup}; exec "$0" "$@""#)]);
+        shell.arg(command.get_program()).args(command.get_args()).stdin(Stdio::null());
+        shell.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        shell.current_dir(command.get_current_dir().unwrap());
+        Self { command: shell }
+    }
+
     pub fn run(self) -> Run {
         self.spawn().wait()
     }

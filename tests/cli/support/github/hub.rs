@@ -26,6 +26,8 @@ pub struct Hub {
     /// Whose token the binary has.
     pub identity: &'static str,
     pub read_only: bool,
+    /// The token is refused once there are more `requests` than this.
+    pub expires_after: usize,
     /// The token has `contents: write`.
     pub can_resolve: bool,
     pub draft: bool,
@@ -86,6 +88,7 @@ impl Hub {
             permissions: [("author", "write"), ("maintainer", "write"), ("owner", "admin")].into(),
             identity: ACTIONS_BOT,
             read_only: false,
+            expires_after: usize::MAX,
             can_resolve: false,
             draft: false,
             from_fork: false,

@@ -123,7 +123,10 @@ async fn handle(
     let has_token =
         headers.get("authorization").is_some_and(|given| *given == format!("Bearer {TOKEN}"));
     let answer = match path {
-        _ if !has_token || !headers.contains_key("user-agent") => {
+        _ if !has_token
+            || hub.requests.len() > hub.expires_after
+            || !headers.contains_key("user-agent") =>
+        {
             Err(Refusal(401, "Bad credentials".into()))
         }
         "/api/graphql" => Ok((200, hub.graphql(&body))),

@@ -50,6 +50,7 @@ pub(super) enum Fault {
     Cut,
     Stall,
     Overloaded,
+    Garbled,
 }
 
 impl Reply {
@@ -164,6 +165,11 @@ impl Reply {
     /// The stream ends in an `overloaded_error` event.
     pub fn overloaded_midway(self) -> Self {
         Self { fault: Some(Fault::Overloaded), ..self }
+    }
+
+    /// The stream ends in an event that is not JSON.
+    pub fn garbled(self) -> Self {
+        Self { fault: Some(Fault::Garbled), ..self }
     }
 
     pub(super) fn output_tokens_for(&self, request: &Request) -> u64 {

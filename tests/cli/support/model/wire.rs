@@ -25,7 +25,7 @@ pub fn error(reply: &Reply) -> Response {
 pub async fn whole(message: &Value, reply: &Reply) -> Response {
     match reply.fault {
         None => Json(message).into_response(),
-        Some(Fault::Cut) => {
+        Some(Fault::Cut | Fault::Garbled) => {
             ([("content-type", "application/json")], r#"{"type":"mess"#).into_response()
         }
         Some(Fault::Stall) => std::future::pending().await,
@@ -49,6 +49,7 @@ pub(super) fn stream(message: Value, reply: &Reply, open: Open) -> Response {
     events.extend(match reply.fault {
         None => ending(&message),
         Some(Fault::Cut | Fault::Stall) => vec![],
+        Some(Fault::Garbled) => vec![json!({"type": "message_delta", "raw": r#"{"type":"mess"#})],
         Some(Fault::Overloaded) => {
             vec![json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}})]
         }
@@ -59,7 +60,8 @@ pub(super) fn stream(message: Value, reply: &Reply, open: Open) -> Response {
         if !pace.is_zero() {
             tokio::time::sleep(pace).await;
         }
-        Ok::<_, Infallible>(Event::default().event(text(&event["type"])).data(event.to_string()))
+        let data = event["raw"].as_str().map_or_else(|| event.to_string(), str::to_owned);
+        Ok::<_, Infallible>(Event::default().event(text(&event["type"])).data(data))
     });
     let end = stream::poll_fn(move |_| {
         let _until_the_stream_is_dropped = &open;
