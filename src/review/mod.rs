@@ -144,10 +144,12 @@ impl Reviewer {
                 EventKind::Loaded { path: loaded.path.clone(), role: loaded.role.to_string() },
             );
         }
-        self.events.emit(
-            None,
-            EventKind::Planned { agents: plan.tasks.len(), files, estimate: planned.estimate },
-        );
+        if self.has_model() || self.settings.plan {
+            self.events.emit(
+                None,
+                EventKind::Planned { agents: plan.tasks.len(), files, estimate: planned.estimate },
+            );
+        }
         planned
     }
 

@@ -250,7 +250,7 @@ fn with_no_key_the_checks_run_and_the_report_says_first_that_no_model_did() {
         (&run.report()["status"], &run.file("a.py")["status"]),
         (&json!("checks-only"), &json!("skipped"))
     );
-    assert_eq!(run.places(), ["a.py:1"]);
+    assert_eq!((run.places(), &*run.stderr), (vec!["a.py:1".to_owned()], ""));
     assert_contains(
         &repo.cli().args(["review", "--fail-on=low"]).run().exits(2).stderr,
         "--engine none",
