@@ -67,6 +67,7 @@ jobs:
       - name: Build
         env:
           CC_aarch64_unknown_linux_musl: musl-gcc
+          LIBZ_SYS_STATIC: 1
         run: |
           rustup toolchain install 1.95 --profile minimal --target "$TARGET"
           cargo +1.95 build --release --locked --target "$TARGET"
