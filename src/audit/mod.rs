@@ -15,15 +15,21 @@ use tokio_util::sync::CancellationToken;
 pub use merge::{merge, sort_findings};
 pub use withhold::{is_withheld, restore, withhold};
 
+use crate::model::{Model, Tokens};
 use crate::plan::{in_scope, patch_digest};
 use crate::repo::Change;
-use crate::report::{Coverage, FileStatus, Finding, Memory, Report, Shard, State, Status};
+use crate::report::{
+    Coverage, FileStatus, Finding, Memory, Report, Shard, State, Status, typical_tokens,
+};
 use crate::review::Reviewer;
 use crate::store::Store;
 
 const NEVER_AUDITED: f64 = 3.0;
 /// Below any file that has not been audited as it is now.
 const ONLY_THE_SETUP_CHANGED: f64 = -100.0;
+
+/// A file counts only when all of it is done, so one that no night can finish must not lead the queue.
+const TOO_DEAR: f64 = -200.0;
 
 /// What was published before. It outlives the store, so losing that closes and doubles nothing.
 #[derive(Default)]
@@ -46,13 +52,17 @@ pub async fn run(
     earlier: &Earlier,
     cancel: &CancellationToken,
 ) -> Result<Report> {
-    let (stored, mut store_fault) = match store.map(Store::load) {
-        Some(Err(fault)) => (Memory::default(), Some(fault)),
-        loaded => (loaded.and_then(Result::ok).unwrap_or_default(), None),
-    };
+    let loaded = store.map_or(Ok(Memory::default()), Store::load);
+    let unread = loaded.as_ref().err().map(|fault| {
+        format!("The saved state cannot be read ({fault}), so this audit starts over")
+    });
+    let stored = loaded.unwrap_or_default();
     let memory = own_part(stored, earlier, reviewer);
     let mut reviewer = reviewer.clone();
-    reviewer.boosts = boosts(&reviewer.change, &memory).into();
+    let mut boosts = boosts(&reviewer.change, &memory);
+    let too_dear = too_dear(&reviewer);
+    boosts.extend(too_dear.iter().map(|path| (path.clone(), TOO_DEAR)));
+    reviewer.boosts = boosts.into();
 
     let handled = Mutex::new(memory.findings.keys().cloned().collect::<HashSet<_>>());
     let checkpoint = |finished: Memory| {
@@ -62,18 +72,22 @@ pub async fn run(
     };
     let mut report = reviewer.review(memory, cancel, &checkpoint).await?;
     report.coverage = Some(coverage(&report));
+    let mut unfinished = report.files.iter().filter(|file| file.status == FileStatus::Failed);
+    if let Some(file) = unfinished.find(|file| too_dear.contains(&file.path)) {
+        report.notes.push(format!("{} is audited last, as it may cost more than one run can spend. Raise --max-cost, or exclude it", file.path));
+    }
 
     if report.status != Status::ChecksOnly {
         report.plan = None;
         let saved =
             store.map(|store| store.update(|memory| remember(memory, &report, &handled.lock())));
-        store_fault = store_fault.or(saved.and_then(Result::err));
+        if let Some(Err(fault)) = saved {
+            report.notes.push(format!(
+                "The state cannot be saved ({fault}), so the next audit pays for these files again"
+            ));
+        }
     }
-    if let Some(fault) = store_fault {
-        report.notes.push(format!(
-            "The audit's state cannot be kept ({fault}), so the next audit starts over"
-        ));
-    }
+    report.notes.extend(unread);
     Ok(report)
 }
 
@@ -113,6 +127,26 @@ fn boosts(change: &Change, memory: &Memory) -> HashMap<String, f64> {
         (file.path.clone(), history + (3.0 * f64::from(commits).ln_1p()).min(9.0))
     });
     boosts.collect()
+}
+
+/// Files that are split among agents, and whose text alone costs half the budget.
+fn too_dear(reviewer: &Reviewer) -> HashSet<String> {
+    let settings = &reviewer.settings;
+    let model = Model::named(&settings.model, settings);
+    let is_too_dear = |tokens: u64| {
+        let cost = model.cost(&Tokens { cache_write_5m: tokens, ..Tokens::default() });
+        let share = cost
+            .map_or(tokens as f64 / f64::from(settings.max_unpriced_tokens.get()), |cost| {
+                cost / settings.max_cost.0
+            });
+        tokens > u64::from(settings.task_tokens.get()) && share > 0.5
+    };
+    let files = reviewer
+        .change
+        .files
+        .iter()
+        .filter(|file| is_too_dear(typical_tokens(file.diff_bytes) as u64));
+    files.map(|file| file.path.clone()).collect()
 }
 
 fn coverage(report: &Report) -> Coverage {

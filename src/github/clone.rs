@@ -12,6 +12,7 @@ use secrecy::ExposeSecret;
 use tempfile::TempDir;
 
 use super::{Host, is_commit_id};
+use crate::repo::open_repository;
 
 /// An existing checkout, or a bare repository that is removed when this is dropped.
 pub struct LocalClone {
@@ -25,7 +26,7 @@ impl LocalClone {
     /// The checkout at `dir` if there is one, or else an empty repository fit for `commit`.
     pub async fn open(dir: Option<&Path>, commit: &str) -> anyhow::Result<Self> {
         if let Some(dir) = dir
-            && let Ok(checkout) = Repository::discover(dir)
+            && let Ok(checkout) = open_repository(dir)
             && !is_partial(&checkout)
         {
             let shallow = checkout.is_shallow() || checkout.head().is_err();
@@ -47,7 +48,7 @@ impl LocalClone {
     /// Fetches those of `commits` that are missing. A fork's are served by the base repository.
     pub async fn fetch(&self, host: &Host, commits: &[&str]) -> anyhow::Result<()> {
         ensure!(commits.iter().all(|id| is_commit_id(id)), "GitHub named no commit in {commits:?}");
-        let repository = Repository::discover(&self.dir)?;
+        let repository = open_repository(&self.dir)?;
         let is_missing = |id: &&&str| repository.revparse_single(id).is_err();
         let missing = commits.iter().unique().filter(is_missing).collect_vec();
         if missing.is_empty() {

@@ -7,6 +7,7 @@ use git2::Repository;
 use url::Url;
 
 use super::{Host, variable};
+use crate::repo::open_repository;
 
 pub struct Target {
     pub host: Host,
@@ -19,8 +20,7 @@ impl Target {
     /// The workflow's repository, or else the one that `dir` was cloned from.
     pub fn host_of(dir: &Path) -> anyhow::Result<Host> {
         let server = Url::parse(&Host::server_url()?)?;
-        let cloned_from =
-            || remotes_on(&server, &crate::repo::open_repository(dir).ok()?).into_iter().next();
+        let cloned_from = || remotes_on(&server, &open_repository(dir).ok()?).into_iter().next();
         let repository = variable("GITHUB_REPOSITORY").or_else(cloned_from);
         Host::named(&repository.with_context(|| {
             format!("no remote here is on {server}: set GITHUB_REPOSITORY to OWNER/NAME")
@@ -31,7 +31,7 @@ impl Target {
     pub fn find(pull_request: &str, dir: &Path) -> anyhow::Result<Self> {
         let server = Url::parse(&Host::server_url()?)?;
         let remotes =
-            Repository::discover(dir).map(|clone| remotes_on(&server, &clone)).unwrap_or_default();
+            open_repository(dir).map(|clone| remotes_on(&server, &clone)).unwrap_or_default();
         let (repository, number) = match pull_request.trim().trim_start_matches('#').parse() {
             Ok(number) => {
                 let repository = variable("GITHUB_REPOSITORY").or(remotes.first().cloned());

@@ -29,7 +29,7 @@ pub fn is_binary(bytes: &[u8]) -> bool {
         return false;
     }
     let controls = start.iter().filter(|&&byte| byte < 0x20 && !byte.is_ascii_whitespace()).count();
-    controls > 1 + start.len() / 100 || str::from_utf8(bytes).is_err()
+    controls > 1 + start.len() / 10 || str::from_utf8(bytes).is_err()
 }
 
 /// Git-crypt decrypts these in the work tree.

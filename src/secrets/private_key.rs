@@ -32,12 +32,15 @@ pub fn find(text: &str) -> Vec<Secret> {
 /// Whatever could be a line of a key whose armour is out of sight.
 pub fn find_headless(text: &str) -> Vec<Secret> {
     let mut lines: Vec<_> = base64_runs(text, 0)
-        .filter(|run| run.len() >= FULL_LINE && is_key_line(&text[run.clone()]))
+        .filter(|run| run.len() >= FULL_LINE && is_scrambled(&text[run.clone()]))
         .collect();
     for end in memmem::find_iter(text.as_bytes(), "-----END ") {
         let start = text.floor_char_boundary(end.saturating_sub(GAP));
         let last = base64_runs(&text[..end], start).last();
-        lines.extend(last.filter(|run| run.len() % 4 == 0));
+        lines.extend(last.filter(|run| {
+            run.len() % 4 == 0
+                && ["\n", "\\n"].iter().any(|line_break| text[run.end..end].contains(line_break))
+        }));
     }
     lines.into_iter().map(|bytes| Secret { bytes, kind: None }).collect()
 }
@@ -70,6 +73,13 @@ fn is_key_line(run: &str) -> bool {
     let is_hash = run.bytes().all(|byte| byte.is_ascii_hexdigit() || b"=/+".contains(&byte));
     let is_name = run.len() < FULL_LINE && run.bytes().all(|byte| byte.is_ascii_alphabetic());
     run.len() >= LINE && !is_hash && !is_name
+}
+
+/// Base64 is two fifths capitals and one sixth digits. A long path or name has far fewer.
+fn is_scrambled(run: &str) -> bool {
+    let percent = |test: fn(&u8) -> bool| 100 * run.bytes().filter(test).count() / run.len();
+    let (capitals, digits) = (percent(u8::is_ascii_uppercase), percent(u8::is_ascii_digit));
+    is_key_line(run) && (capitals >= 30 || (capitals >= 10 && digits >= 5))
 }
 
 /// The stretches of base64 characters from `start` on. The `n` of a written `\n` is not one.

@@ -54,6 +54,9 @@ fn ordinary_code_is_left_alone() {
                 url = 'postgres://user:password@localhost'\nif line == '-----BEGIN PRIVATE KEY-----':\n\
                 return parseEverythingThatFollowsTheArmourLine(rest)\n";
     assert_eq!(Secrets::default().mask(code), code);
+    let fragment = "src/main/java/io/netty/handler/codec/http2/websocketx/extensions/Compression\n\
+                    void shouldRejectTheFrameWhenItsHeaderBlockIsLongerThanTheLimit() { find(\"-----END \") }";
+    assert_eq!(Secrets::default().mask_fragment(fragment), fragment);
 }
 
 #[test]

@@ -78,7 +78,8 @@ impl Store {
     /// Edits what is stored now, which includes the checkpoints of any run beside this one.
     pub fn update(&self, edit: impl FnOnce(&mut Memory)) -> io::Result<()> {
         let _lock = self.lock()?;
-        let mut memory = self.load()?;
+        // A state that cannot be read is replaced, or it would stay unreadable.
+        let mut memory = self.load().unwrap_or_default();
         edit(&mut memory);
         write_atomically(&self.journal, &self.line(&memory)?)
     }

@@ -219,7 +219,7 @@ pub fn explain(error: &anyhow::Error) -> String {
 }
 
 fn branches(root: &Path) -> Result<Vec<String>, git2::Error> {
-    let repository = git2::Repository::open(root)?;
+    let repository = crate::repo::open_repository(root)?;
     let branches = repository.branches(None)?.flatten();
     let names = branches.filter_map(|(branch, kind)| {
         Some((kind == git2::BranchType::Remote, branch.name().ok()?.to_owned()))

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::marker::Marker;
 use super::{Client, Permission, variable};
 use crate::audit::{Earlier, is_withheld};
-use crate::report::{Failure, Finding, Report, Status};
+use crate::report::{Failure, FailureKind, Finding, Report, Status};
 use crate::settings::Settings;
 use crate::store::Seal;
 use crate::template::Templates;
@@ -86,6 +86,9 @@ impl<'a> Tracker<'a> {
 
     /// Applies dismissals to `report`, and records in it whatever could not be published.
     pub async fn publish(&self, report: &mut Report, templates: &Templates) {
+        if self.seal.is_some() && KEY_VARIABLES.into_iter().all(|name| variable(name).is_none()) {
+            report.notes.push("This public repository's audit state is encrypted with a key that no later run has. Set `state-key`".to_owned());
+        }
         // Read again, since a maintainer may have dismissed something during the audit.
         let issue = match self.read_issue().await {
             Ok(issue) => issue,
@@ -133,7 +136,7 @@ impl<'a> Tracker<'a> {
             }
             Err(scanning::Refusal::Unavailable(why) | scanning::Refusal::Failed(why)) => {
                 report.fail(Failure::new(
-                    crate::report::FailureKind::Posting,
+                    FailureKind::Posting,
                     format!("Code scanning was not updated: {why}"),
                 ));
             }

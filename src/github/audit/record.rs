@@ -33,6 +33,8 @@ pub struct Record {
     contents: BTreeMap<String, String>,
     /// Some earlier findings are lost: the marker was damaged, or the key has changed.
     has_gaps: bool,
+    /// How many of those were open security findings. That many are not announced a second time.
+    forgotten: usize,
     pub total_cost_usd: f64,
 }
 
@@ -48,6 +50,7 @@ struct Payload {
     plain: Record,
     /// An id is a hash of public code and would give its place away, so the lists of ids are here too.
     sealed: Option<String>,
+    sealed_open: usize,
 }
 
 impl Record {
@@ -121,12 +124,15 @@ impl Record {
         sort_findings(&mut open);
         fixed.sort_by_key(|finding| !was_open.contains(&finding.id));
 
+        let was_forgetful = earlier.forgotten > 0;
+        let mut new = open.iter().filter(|finding| !was_open.contains(&finding.id)).collect_vec();
+        new.retain(|finding| {
+            let is_found_again = is_withheld(finding) && earlier.forgotten > 0;
+            earlier.forgotten -= usize::from(is_found_again);
+            !is_found_again
+        });
         let news = News {
-            new: open
-                .iter()
-                .map(|finding| finding.id.clone())
-                .filter(|id| !was_open.contains(id))
-                .collect(),
+            new: new.into_iter().map(|finding| finding.id.clone()).collect(),
             fixed: fixed.iter().filter(|finding| was_open.contains(&finding.id)).count(),
         };
         let contents = open.iter().filter_map(|finding| {
@@ -135,6 +141,9 @@ impl Record {
         });
         let contents = contents.collect();
         let is_whole = super::is_whole(report);
+        // The checks see every file on every run.
+        let is_rechecked =
+            report.status == Status::ChecksOnly && was_forgetful && earlier.forgotten == 0;
         earlier.ids.retain(|id| {
             !is_whole && !mentioned.contains(id) && !earlier.dismissed.contains_key(id)
         });
@@ -145,7 +154,8 @@ impl Record {
                 .chain(fixed.into_iter().take(RECENTLY_FIXED))
                 .collect(),
             contents,
-            has_gaps: earlier.has_gaps && !is_whole,
+            has_gaps: earlier.has_gaps && !is_whole && !is_rechecked,
+            forgotten: if is_whole { 0 } else { earlier.forgotten },
             total_cost_usd: earlier.total_cost_usd + report.usage.cost_usd.unwrap_or_default(),
             ..earlier
         };
@@ -198,7 +208,9 @@ impl Record {
     }
 
     fn into_payload(mut self, seal: Option<&Seal>) -> String {
-        let Some(seal) = seal else { return pack(&Payload { plain: self, sealed: None }) };
+        let Some(seal) = seal else {
+            return pack(&Payload { plain: self, sealed: None, sealed_open: 0 });
+        };
         let findings = self.findings.extract_if(.., |finding| !is_withheld(finding)).collect_vec();
         let contents =
             findings.iter().filter_map(|finding| self.contents.remove_entry(&finding.id)).collect();
@@ -206,6 +218,7 @@ impl Record {
             findings,
             contents,
             has_gaps: self.has_gaps,
+            forgotten: self.forgotten,
             total_cost_usd: self.total_cost_usd,
             ..Record::default()
         };
@@ -213,11 +226,15 @@ impl Record {
             && self.ids.is_empty()
             && self.dismissed.is_empty()
             && self.unalerted.is_empty();
-        pack(&Payload { plain, sealed: (!is_empty).then(|| seal.close(&self)) })
+        pack(&Payload {
+            plain,
+            sealed: (!is_empty).then(|| seal.close(&self)),
+            sealed_open: self.open().count() + self.ids.len(),
+        })
     }
 
     pub fn decode(payload: Option<&str>, seal: impl FnOnce() -> Option<Seal>) -> Record {
-        let Some(Payload { mut plain, sealed }) = payload.and_then(unpack) else {
+        let Some(Payload { mut plain, sealed, sealed_open }) = payload.and_then(unpack) else {
             return Record::lost();
         };
         let declined = plain.findings.iter().filter(|finding| finding.state == State::Declined);
@@ -227,7 +244,11 @@ impl Record {
         );
         match sealed.map(|sealed| seal()?.open::<Record>(&sealed)) {
             None => plain,
-            Some(None) => Record { has_gaps: true, ..plain },
+            Some(None) => Record {
+                has_gaps: plain.has_gaps || sealed_open > 0,
+                forgotten: plain.forgotten + sealed_open,
+                ..plain
+            },
             Some(Some(mut all)) => {
                 all.findings.extend(plain.findings);
                 all.contents.extend(plain.contents);

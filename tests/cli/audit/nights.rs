@@ -112,6 +112,50 @@ fn two_audits_at_once_both_count() {
 }
 
 #[test]
+fn a_file_that_no_night_can_finish_does_not_starve_the_others() {
+    let repo = repo(1);
+    repo.write("auth.py", format!("x = '{}'\n", "a ".repeat(100)).repeat(3000)).commit("Add");
+    let run =
+        audit(&repo, &ModelServer::planted(), &[&ONE_BY_ONE[..], &["--max-cost", "0.4"]].concat())
+            .exits(3);
+    assert_eq!(run.places(), ["src/file0.py:2"]);
+    assert_contains(&run.stdout, "auth.py is audited last");
+}
+
+#[test]
+fn a_damaged_state_is_replaced() {
+    let (repo, model) = (repo(1), ModelServer::planted());
+    std::fs::write(repo.outside("audit.jsonl"), r#"{"files": 7}"#).unwrap();
+    let night = || {
+        repo.cli()
+            .model(&model)
+            .env("AGENT_REVIEW_STATE_DIR", repo.outside(""))
+            .arg("audit")
+            .json()
+            .exits(0)
+    };
+    assert_contains(&night().stdout, "starts over");
+    assert_eq!(night().file("src/file0.py")["status"], "unchanged");
+}
+
+#[test]
+fn a_fix_shows_even_when_the_budget_never_reaches_its_file() {
+    let repo = repo(1);
+    let first = audit(&repo, &ModelServer::planted(), &[]);
+    repo.write("src/file0.py", repo.read("src/file0.py").replace("(items)", "(items=[0])"));
+    plant(&repo, "auth.py").commit("Mend");
+    let model = ModelServer::start(|request| match request.is_verifier() {
+        true => Reply::verdicts(request, |_| false),
+        false => Reply::error(400, "Your credit balance is too low"),
+    });
+    let closed = audit(&repo, &model, &ONE_BY_ONE).exits(3).report()["closed"].clone();
+    assert_eq!(
+        (&closed[0]["id"], &closed[0]["state"]),
+        (&first.report()["findings"][0]["id"], &"fixed".into())
+    );
+}
+
+#[test]
 fn a_plan_says_what_is_left_and_calls_no_model() {
     let repo = repo(4);
     audit(&repo, &ModelServer::planted(), &["src/file0.py"]);

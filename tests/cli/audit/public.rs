@@ -84,6 +84,7 @@ fn a_new_key_closes_no_alert_before_the_audit_is_complete() {
         assert_eq!(nightly.alerts().len(), 7);
     }
     assert_eq!(nightly.github.hub().tracking.uploads.len(), 2);
+    assert!(nightly.our_comments().is_empty());
 }
 
 #[test]

@@ -110,6 +110,18 @@ fn a_bare_repository_needs_a_head() {
 }
 
 #[test]
+fn a_git_folder_that_is_kept_apart_or_has_no_config() {
+    let repo = fill(Repo::empty());
+    repo.git(&["init", "--quiet", "--separate-git-dir", "../apart"]);
+    assert_usual_review(repo.cli());
+    fs::remove_file(repo.outside("apart/config")).unwrap();
+    assert_eq!(
+        review(repo.cli().dir("../apart"), &["--head", "feature"]).0.exits(0).places().len(),
+        2
+    );
+}
+
+#[test]
 fn line_endings_that_git_converts_are_no_change() {
     let body = filler("a", 30);
     for (attributes, autocrlf) in

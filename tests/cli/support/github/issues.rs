@@ -98,6 +98,7 @@ impl Hub {
         let mut json = String::new();
         flate2::read::GzDecoder::new(&packed[..]).read_to_string(&mut json).unwrap();
         let log: Value = serde_json::from_str(&json).unwrap();
+        self.violations.extend(super::schemas::check_sarif(&log).err());
         let run = &log["runs"][0];
         let results = run["results"].as_array().unwrap();
         let is_sound = text(&body["ref"]).starts_with("refs/")

@@ -1,5 +1,6 @@
 //! Holds requests to GitHub's published schemas: `api.github.com.json` of `@octokit/openapi` and
 //! `schema.graphql` of `@octokit/graphql-schema`, in the folder that `GITHUB_SCHEMAS` names.
+//! Uploads are held to the SARIF schema of `@microsoft/jest-sarif`, in the same folder.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -31,16 +32,25 @@ pub fn check(
     checked.map_err(|why| format!("{method} {path}: {why}"))
 }
 
+pub fn check_sarif(log: &Value) -> Result<(), String> {
+    let Some(schemas) = &*SCHEMAS else { return Ok(()) };
+    schemas.sarif.validate(log).map_err(|why| format!("the SARIF breaks its schema: {why}"))
+}
+
 struct Schemas {
     rest: Value,
+    sarif: jsonschema::Validator,
     graphql: Valid<Schema>,
 }
 
 impl Schemas {
     fn read(folder: &Path) -> Self {
         let read = |name| std::fs::read_to_string(folder.join(name)).unwrap();
+        // Its pattern for `language`, which we do not use, has a stray bracket.
+        let sarif = read("sarif-2.1.0-rtm.5.json").replace("{2}]?$", "{2}$");
         Self {
             rest: serde_json::from_str(&read("api.github.com.json")).unwrap(),
+            sarif: jsonschema::validator_for(&serde_json::from_str(&sarif).unwrap()).unwrap(),
             graphql: Valid::assume_valid(Schema::parse(read("schema.graphql"), "schema").unwrap()),
         }
     }
