@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::anchor::squeeze;
-use super::likeness::{likeness, repeats, rewords, same_scope, same_topic};
+use super::likeness::{likeness, repeats, rewords, same_lines, same_scope, same_topic};
 use super::recall::Standing;
 use crate::agent::{Ruling, Verdict};
 use crate::report::{Anchor, Finding, Source, State, digest};
@@ -168,14 +168,14 @@ impl Ledger {
     }
 
     /// Closes the earlier findings that need no verifier to tell, and returns those that do.
-    /// A finding in a file whose review failed stays as it is.
-    pub fn due_for_recheck(&mut self, has_failed: impl Fn(&str) -> bool) -> Vec<Finding> {
+    /// One that `was_not_seen`, because its file failed or was left out, stays as it is.
+    pub fn due_for_recheck(&mut self, was_not_seen: impl Fn(&Finding) -> bool) -> Vec<Finding> {
         let mut due = Vec::new();
         for entry in self.entries.values_mut().filter(|entry| entry.finding.state == State::Open) {
             let finding = &mut entry.finding;
             let is_over = match (finding.source, entry.standing) {
+                _ if was_not_seen(finding) => continue,
                 (Source::Check, _) => entry.answers.is_empty(),
-                (Source::Model, _) if has_failed(&finding.place.path) => continue,
                 // The code that replaced it was reviewed afresh, and the defect was not seen there.
                 (Source::Model, standing) => standing.is_some_and(Standing::is_lost),
             };
@@ -226,8 +226,12 @@ impl Ledger {
             entry.same_as.as_ref().and_then(|other| self.entries.get(other)).filter(can_merge);
         let mut alike = self.in_file(&entry.finding.place.path).filter(can_merge).filter(|other| {
             let same_answer = other.answers.iter().any(|answer| entry.answers.contains(answer));
-            other.finding.state == State::Open
-                && if same_answer { repeats } else { rewords }(&other.finding, &entry.finding)
+            let (a, b) = (&other.finding, &entry.finding);
+            // From one run to the next, a model may also file the same concern under another category.
+            let across_runs =
+                (other.standing.is_some() || entry.standing.is_some()) && same_lines(a, b);
+            a.state == State::Open
+                && if same_answer { repeats(a, b) } else { across_runs || rewords(a, b) }
         });
         let (named_as_same, other) = (named.is_some(), named.or_else(|| alike.next())?);
 
@@ -285,7 +289,8 @@ impl Entry {
             (State::Declined, Standing::Disturbed) | (_, Standing::Holds) => !is_graver,
             _ => false,
         };
-        rewords(known, finding)
+        let is_declined_here = known.state == State::Declined && same_lines(known, finding);
+        (rewords(known, finding) || is_declined_here)
             && (words_do_not_matter || (same_topic(known, finding) && !(is_graver && self.pending)))
     }
 }

@@ -21,16 +21,21 @@ pub fn repeats(a: &Finding, b: &Finding) -> bool {
 /// What two separate reviews would make of one defect: the same kind on the same lines, whatever
 /// the words, or the same topic on lines that touch.
 pub fn rewords(a: &Finding, b: &Finding) -> bool {
-    let length = |finding: &Finding| finding.place.end_line.saturating_sub(finding.place.line) + 1;
-    let shared_lines =
-        a.place.end_line.min(b.place.end_line).saturating_sub(a.place.line.max(b.place.line)) + 1;
-    let same_lines =
-        a.place.overlaps(&b.place) && shared_lines >= length(a).max(length(b)).div_ceil(3);
     let names =
         |one: &Finding, other: &Finding| one.also.iter().any(|place| place.overlaps(&other.place));
     let touch = a.place.overlaps(&b.place) || names(a, b) || names(b, a);
     a.source == b.source
-        && ((same_lines && a.category == b.category) || (touch && same_topic(a, b)))
+        && ((same_lines(a, b) && a.category == b.category) || (touch && same_topic(a, b)))
+}
+
+/// From one source, on lines of which at least a third are shared.
+pub fn same_lines(a: &Finding, b: &Finding) -> bool {
+    let length = |finding: &Finding| finding.place.end_line.saturating_sub(finding.place.line) + 1;
+    let shared_lines =
+        a.place.end_line.min(b.place.end_line).saturating_sub(a.place.line.max(b.place.line)) + 1;
+    a.source == b.source
+        && a.place.overlaps(&b.place)
+        && shared_lines >= length(a).max(length(b)).div_ceil(3)
 }
 
 /// In one definition or, outside any, on about the same line.

@@ -14,8 +14,11 @@ impl Reviewer {
         let store = self.local_store().filter(|_| self.has_model() || self.settings.plan);
         let memory =
             store.as_ref().filter(|_| !self.settings.full).and_then(|store| store.load().ok());
+        let mut memory = memory.unwrap_or_default();
+        // Nothing was posted that they must stay in step with, and a wider run finds them again.
+        memory.findings.retain(|_, finding| !self.is_left_out(finding));
         let checkpoint = |finished: Memory| _ = store.as_ref().map(|store| store.append(&finished));
-        let mut report = self.review(memory.unwrap_or_default(), cancel, &checkpoint).await?;
+        let mut report = self.review(memory, cancel, &checkpoint).await?;
 
         // A fresh start that did not finish must not replace what earlier runs found in the rest.
         let is_whole = report.status == Status::Complete

@@ -38,7 +38,7 @@ use crate::checks;
 use crate::plan::{self, Fate, Plan, Planner};
 use crate::repo::Side;
 use crate::report::{
-    Anchor, Excerpt, Finding, Memory, PlanSummary, REPORT_VERSION, Report, State, Status,
+    Anchor, Excerpt, Finding, Memory, PlanSummary, REPORT_VERSION, Report, Source, State, Status,
 };
 use crate::trace::EventKind;
 
@@ -91,7 +91,10 @@ impl Reviewer {
         }
         let due = {
             let Tally { ledger, coverage, .. } = &mut *tally.lock();
-            ledger.due_for_recheck(|path| coverage.lacks(path))
+            ledger.due_for_recheck(|finding| {
+                self.is_left_out(finding)
+                    || (finding.source == Source::Model && coverage.lacks(&finding.place.path))
+            })
         };
         if let Some(crew) = crew {
             crew.recheck(&due).await;

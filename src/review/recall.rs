@@ -48,15 +48,7 @@ impl Standing {
 
 impl Reviewer {
     pub(super) fn recall_all(&self, memory: &Memory) -> Vec<(Finding, Standing)> {
-        // What the settings now leave out is not this run's to judge, or to call fixed.
-        let is_left_out =
-            |path: &String| self.change.file(path).is_some() && !in_scope(path, &self.settings);
-        let earlier = memory.findings.values().filter(|finding| {
-            finding.state == State::Declined
-                || !is_left_out(&finding.place.path)
-                || !finding.raised_for.iter().all(is_left_out)
-        });
-        let earlier = earlier.collect_vec();
+        let earlier = memory.findings.values().collect_vec();
         let mut recalled: Vec<_> =
             earlier.par_iter().map(|finding| self.recall((*finding).clone())).collect();
 
@@ -113,6 +105,13 @@ impl Reviewer {
             Standing::Edited => (Finding { suggestion: None, ..finding }, standing),
             Standing::Holds | Standing::Disturbed => (finding, standing),
         }
+    }
+
+    /// Whether `include` or `exclude` now hide it. It is then not this run's to judge, or to call fixed.
+    pub(super) fn is_left_out(&self, finding: &Finding) -> bool {
+        let is_hidden =
+            |path: &String| self.change.file(path).is_some() && !in_scope(path, &self.settings);
+        is_hidden(&finding.place.path) && finding.raised_for.iter().all(is_hidden)
     }
 
     /// A hash of all that a verdict on `finding` rests on, without line numbers.

@@ -249,3 +249,13 @@ fn the_same_mistake_in_another_function_is_another_finding() {
     let report = review(&repo, &model).report();
     assert_eq!((&report["closed"][0]["id"], &report["findings"][0]["line"]), (&id, &json!(6)));
 }
+
+#[test]
+fn a_finding_that_returns_in_another_category_keeps_its_id() {
+    let (repo, id) = reviewed();
+    repo.write("a.py", format!("{BUGGY}\n\nLIMIT = 1\n"));
+    let mut again = Reply::finding("a.py", 2, "items[0]", "Remote crash");
+    again["category"] = json!("security");
+    let findings = review(&repo, &moving_on(vec![again])).report()["findings"].clone();
+    assert_eq!(json!([findings[0]["id"], findings[1]]), json!([id, null]));
+}
