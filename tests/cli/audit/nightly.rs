@@ -153,14 +153,21 @@ fn another_branch_has_its_own_issue_and_alerts() {
 
 #[test]
 fn more_findings_than_an_issue_holds_are_neither_closed_nor_repeated() {
-    let (nightly, model) = (Nightly::new(repo(1200)), ModelServer::planted());
+    let (repo, mut random) = (repo(0), fastrand::Rng::with_seed(1));
+    for _ in 0..100 {
+        // Long names that do not compress fill the issue with few findings.
+        let mut name = || String::from_iter((0..200).map(|_| random.alphanumeric()));
+        plant(&repo, &[name(), name(), name()].join("/"));
+    }
+    repo.commit("Add");
+    let (nightly, model) = (Nightly::new(repo), ModelServer::planted());
     nightly.run(&model, &[("MAX_COST", "100")]).1.exits(0);
     nightly.lose_cache();
     let (_, run) = nightly.run(&model, &[("MAX_COST", "0")]);
     assert_contains(&run.exits(0).stdout, "waits for a complete audit");
-    assert_contains(&nightly.issue(), "**1200 open findings**");
+    assert_contains(&nightly.issue(), "**100 open findings**");
     nightly.run(&model, &[("MAX_COST", "100")]).1.exits(0);
-    assert_eq!((nightly.alerts().len(), nightly.our_comments().len()), (1200, 0));
+    assert_eq!((nightly.alerts().len(), nightly.our_comments().len()), (100, 0));
 }
 
 #[test]

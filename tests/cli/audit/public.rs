@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use base64::Engine;
+
 use super::{Nightly, blind, plant, repo, with_security};
 use crate::support::github::{Step, text};
 use crate::support::{ModelServer, Run, assert_contains, assert_lacks};
@@ -11,6 +13,12 @@ fn public() -> Nightly {
     plant(&nightly.repo, "login.py").commit("Add");
     nightly.github.hub().tracking.public = true;
     nightly
+}
+
+/// The JSON in a marker's payload.
+fn unpack(word: &str) -> Option<String> {
+    let packed = base64::prelude::BASE64_STANDARD_NO_PAD.decode(word).ok()?;
+    std::io::read_to_string(flate2::read::ZlibDecoder::new(&packed[..])).ok()
 }
 
 #[track_caller]
@@ -23,11 +31,9 @@ fn assert_nothing_leaks(nightly: &Nightly, step: &Step, run: &Run) {
         .iter()
         .map(|issue| text(&issue["body"]).to_owned())
         .collect::<String>();
-    let payloads = issues
-        .split_whitespace()
-        .filter_map(agent_review::github::marker::unpack::<serde_json::Value>);
+    let payloads = issues.split_whitespace().filter_map(unpack);
     let posted = [
-        payloads.map(|payload| payload.to_string()).collect(),
+        payloads.collect(),
         issues.clone(),
         nightly.our_comments().concat(),
         nightly.messages().concat(),

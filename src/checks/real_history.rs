@@ -1,6 +1,6 @@
 //! Compares our diff with git's over a repository's history, and lists what the checks flag.
 //!
-//! `cargo run --release --example compare_with_git -- REPOSITORY COMMITS`
+//! `REPOSITORY=PATH cargo test --release --lib real_history -- --ignored --nocapture`
 
 #![expect(clippy::print_stdout, reason = "the figures are its output")]
 
@@ -9,23 +9,25 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use agent_review::checks;
-use agent_review::repo::{Change, ChangedFile, Content, Selection};
+use crate::checks;
+use crate::repo::{Change, ChangedFile, Content, Selection};
 use anyhow::{Context, ensure};
 use bstr::ByteSlice;
 
 /// A file's old name, and the first line and length of each hunk on the new side.
 type Shape = (Option<String>, Vec<(u32, u32)>);
 
-fn main() -> anyhow::Result<()> {
-    let [_, repository, commits] = &std::env::args().collect::<Vec<_>>()[..] else {
-        anyhow::bail!("usage: compare_with_git REPOSITORY COMMITS");
-    };
-    let repository = Path::new(repository);
+const COMMITS: &str = "300";
+
+#[test]
+#[ignore = "needs REPOSITORY, a clone with history"]
+fn files_and_lines_are_gits() -> anyhow::Result<()> {
+    let repository = std::env::var("REPOSITORY").context("REPOSITORY is not set")?;
+    let repository = Path::new(&repository);
     let mut counts = BTreeMap::<&str, usize>::new();
     let log = git(
         repository,
-        &["log", "--min-parents=1", "--max-parents=1", "--format=%P %H", "-n", commits],
+        &["log", "--min-parents=1", "--max-parents=1", "--format=%P %H", "-n", COMMITS],
     )?;
     for (base, head) in log.to_str()?.lines().filter_map(|line| line.split_once(' ')) {
         let mut count = |what, detail: &str| {
@@ -67,6 +69,14 @@ fn main() -> anyhow::Result<()> {
         }
     }
     println!("{counts:?}");
+    ensure!(counts.contains_key("files"), "no commit could be compared");
+    let differences = [
+        "files that git does not list",
+        "files that only git lists",
+        "other old names",
+        "other lines",
+    ];
+    ensure!(!differences.iter().any(|kind| counts.contains_key(kind)), "we differ from git");
     Ok(())
 }
 
