@@ -1,7 +1,8 @@
 //! What a reviewer needs besides the diff: the code that it touches, and the house rules.
 //!
 //! A text search nominates lines, indentation says which statements they are in, and a grammar
-//! reads only the heads of those. Every bound is a count, so results never depend on timing.
+//! reads only the heads of those. Every bound is a count, so results do not depend on timing,
+//! but for text that stalls a grammar.
 
 mod briefing;
 mod excerpt;

@@ -1,14 +1,17 @@
 //! Whether an edit makes a file less well-formed than it was.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
+use std::time::{Duration, Instant};
 
-use tree_sitter::{InputEdit, Point, Tree};
+use tree_sitter::{InputEdit, ParseOptions, ParseState, Parser, Point, Tree};
 
 use super::language::Language;
 use super::lexer;
 
 /// A larger file is judged by its brackets, as parsing it would take seconds.
 const MAX_PARSED_BYTES: usize = 1 << 20;
+/// A grammar can take minutes over a few pages that are made to be ambiguous.
+const LONGEST_PARSE: Duration = Duration::from_secs(3);
 
 /// Whether putting `replacement` in place of `span`, both whole lines, adds a syntax error.
 pub fn breaks(text: &str, span: Range<usize>, replacement: &str, language: Language) -> bool {
@@ -16,7 +19,7 @@ pub fn breaks(text: &str, span: Range<usize>, replacement: &str, language: Langu
     let unbalanced = || stray_brackets(&edited, language) > stray_brackets(text, language);
     let parser = language.parser().filter(|_| text.len() <= MAX_PARSED_BYTES);
     let Some(mut parser) = parser else { return language != Language::Prose && unbalanced() };
-    let Some(mut before) = parser.parse(text, None) else { return unbalanced() };
+    let Some(mut before) = parse(&mut parser, text, None) else { return unbalanced() };
     let errors_before = errors(&before);
     let point = |text: &str, at| {
         let head: &str = &text[..at];
@@ -31,11 +34,24 @@ pub fn breaks(text: &str, span: Range<usize>, replacement: &str, language: Langu
         old_end_position: point(text, span.end),
         new_end_position: point(&edited, new_end_byte),
     });
+    let Some(after) = parse(&mut parser, &edited, Some(&before)) else { return unbalanced() };
     // An error that was there already, such as a macro that the grammar cannot read, may
     // swallow a new one.
-    parser.parse(&edited, Some(&before)).is_some_and(|after| errors(&after) > errors_before)
+    errors(&after) > errors_before
         || (errors_before > 0 && unbalanced())
         || (language == Language::Python && misindented(&edited) > misindented(text))
+}
+
+/// `None` if it takes too long. No count can bound that, since single steps grow with the text.
+pub fn parse(parser: &mut Parser, text: &str, before: Option<&Tree>) -> Option<Tree> {
+    let began = Instant::now();
+    let mut go_on = |_: &ParseState| match began.elapsed() < LONGEST_PARSE {
+        true => ControlFlow::Continue(()),
+        false => ControlFlow::Break(()),
+    };
+    let options = ParseOptions::new().progress_callback(&mut go_on);
+    let mut rest = |at, _| text.as_bytes().get(at..).unwrap_or_default();
+    parser.parse_with_options(&mut rest, before, Some(options))
 }
 
 fn errors(tree: &Tree) -> usize {

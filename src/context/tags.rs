@@ -25,7 +25,7 @@ pub fn tags(
     wanted: &[Range<usize>],
     language: Language,
 ) -> Vec<(String, Kind)> {
-    let Some(tree) = parser.parse(code, None) else {
+    let Some(tree) = super::syntax::parse(&mut parser, code, None) else {
         return Vec::new();
     };
     let mut found = Vec::new();
