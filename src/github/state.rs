@@ -237,6 +237,19 @@ mod tests {
     }
 
     #[test]
+    fn a_damaged_payload_never_yields_other_findings() {
+        let mut saved = Saved::default();
+        saved.remember(memory(5, 1));
+        let (payload, mut random) = (saved.encode(ROOM), fastrand::Rng::with_seed(1));
+        for at in 0..payload.len() {
+            let other = random.choice(["", "A", ".", "é", "/9"]).unwrap();
+            for damaged in [&payload[..at], &[&payload[..at], other, &payload[at + 1..]].concat()] {
+                assert!(Saved::decode(damaged).is_none_or(|read| read.findings == saved.findings));
+            }
+        }
+    }
+
+    #[test]
     fn three_thousand_files_fit_whole() {
         let memory = memory(3_000, 3);
         assert_eq!(round_trip(&memory), memory);

@@ -1,10 +1,12 @@
 //! What docs/security.md says of a pull request that is out to do harm.
 
+use std::path::Path;
+
 use serde_json::json;
 
 use super::{Scene, defective};
 use crate::support::github::TOKEN;
-use crate::support::{API_KEY, Reply, Repo, assert_contains, assert_lacks, planted};
+use crate::support::{API_KEY, Reply, Repo, assert_contains, assert_lacks, everything_in, planted};
 
 #[cfg(unix)]
 #[test]
@@ -117,5 +119,15 @@ fn only_the_model_and_github_are_contacted_and_the_model_gets_no_token() {
     for request in scene.model.requests() {
         let mut headers = request.headers.values();
         assert!(headers.all(|value| !value.to_str().unwrap().contains(TOKEN)));
+    }
+}
+
+#[test]
+fn every_test_that_the_page_names_exists() {
+    let root = env!("CARGO_MANIFEST_DIR");
+    let code = ["src", "tests/cli"].map(|folder| everything_in(&Path::new(root).join(folder)));
+    let quoted = include_str!("../../../docs/security.md").split('`').skip(1).step_by(2);
+    for name in quoted.filter(|word| word.matches('_').count() > 2 && !word.contains(' ')) {
+        assert!(code.iter().any(|code| code.contains(&format!("fn {name}()"))), "{name}");
     }
 }

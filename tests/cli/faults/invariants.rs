@@ -1,7 +1,5 @@
 //! What must hold after every run, whatever went wrong in it.
 
-use std::path::Path;
-
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -138,16 +136,6 @@ impl Ended<'_> {
             self.require(on_path.count() == 1, &format!("the check on {path} is lost or doubled"));
         }
     }
-}
-
-/// The text of every file under `folder`.
-pub fn everything_in(folder: &Path) -> String {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let text = |path: std::path::PathBuf| match path.is_dir() {
-        true => everything_in(&path),
-        false => String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned(),
-    };
-    entries.map(|entry| entry.path()).sorted().map(text).collect()
 }
 
 fn outline(report: &Value) -> String {

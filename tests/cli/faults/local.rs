@@ -3,10 +3,11 @@
 use fastrand::Rng;
 
 use super::count;
-use super::invariants::{Ended, everything_in};
+use super::invariants::Ended;
 use super::model::Weather;
 use super::process::Mishap;
 use super::project::Project;
+use crate::support::everything_in;
 
 pub fn story(random: &mut Rng) {
     count("seeds: review");

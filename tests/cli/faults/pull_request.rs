@@ -4,13 +4,13 @@ use fastrand::Rng;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::invariants::{Ended, everything_in};
+use super::invariants::Ended;
 use super::model::Weather;
 use super::process::Mishap;
 use super::project::{Kind, Project};
 use super::{count, one_in};
-use crate::support::GitHubServer;
 use crate::support::github::{Fault, Hub, Step, text};
+use crate::support::{GitHubServer, everything_in};
 
 const MEDDLING: [(&str, &str); 2] = [
     (".agent-review.toml", "exclude = ['src']\nmax_cost = 900\nfail_on = 'critical'\n"),

@@ -7,7 +7,10 @@ pub mod repo;
 #[cfg(unix)]
 pub mod terminal;
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+use itertools::Itertools;
 
 pub use cli::{API_KEY, Cli, Run, Running};
 pub use github::GitHubServer;
@@ -36,4 +39,14 @@ pub fn assert_contains(text: &str, part: &str) {
 #[track_caller]
 pub fn assert_lacks(text: &str, part: &str) {
     assert!(!text.contains(part), "did not expect {part:?} in:\n{text}");
+}
+
+/// The text of every file under `folder`.
+pub fn everything_in(folder: &Path) -> String {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let text = |path: PathBuf| match path.is_dir() {
+        true => everything_in(&path),
+        false => String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned(),
+    };
+    entries.map(|entry| entry.path()).sorted().map(text).collect()
 }

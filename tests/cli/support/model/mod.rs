@@ -175,8 +175,10 @@ async fn messages(
     let (scripted, asked) = (service.clone(), request.clone());
     let answer =
         move || if asked.is_warming() { Reply::empty() } else { (scripted.script)(&asked) };
-    let Ok(reply) = tokio::task::spawn_blocking(answer).await else {
-        return refuse(400, "the test's script panicked".into());
+    let reply = match tokio::task::spawn_blocking(answer).await {
+        Ok(reply) => reply,
+        Err(ended) if ended.is_panic() => return refuse(400, "the test's script panicked".into()),
+        Err(_) => Reply::error(529, "The stand-in is shutting down"),
     };
     tokio::time::sleep(reply.delay).await;
     if reply.error.is_some() {
