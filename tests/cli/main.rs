@@ -12,6 +12,7 @@ mod browser;
 mod changes;
 mod chat;
 mod claude_code;
+mod completions;
 mod eval;
 mod failures;
 #[cfg(unix)]
