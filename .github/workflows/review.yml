@@ -3,7 +3,8 @@ name: Review
 
 on:
   pull_request:
-    types: [opened, synchronize, reopened, ready_for_review]
+    # Of the edits, only a new base branch starts the job.
+    types: [opened, synchronize, reopened, ready_for_review, edited]
   issue_comment: # zizmor: ignore[dangerous-triggers] the pull request's code is never run
     types: [created]
   pull_request_review_comment:
@@ -12,7 +13,7 @@ on:
 permissions: {}
 
 concurrency:
-  group: agent-review-${{ github.event.pull_request.number || github.event.issue.number }}-${{ github.event.comment.id || 'push' }}
+  group: agent-review-${{ github.event.pull_request.number || github.event.issue.number }}-${{ github.event.comment.id || (github.event.action == 'edited' && !github.event.changes.base && github.run_id) || 'push' }}
   cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 
 jobs:
@@ -20,6 +21,7 @@ jobs:
     name: Review
     if: >-
       github.event.comment.user.type != 'Bot' &&
+      (github.event.action != 'edited' || github.event.changes.base) &&
       (github.event_name != 'issue_comment' ||
       (github.event.issue.pull_request && contains(github.event.comment.body, '/agent-review')))
     runs-on: ubuntu-latest

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::Exit;
 use super::config::work_tree_config;
 use super::deliver::print;
+use crate::github::Job;
 use crate::model::{Model, Service};
 use crate::render::plain_lines;
 use crate::repo::work_tree_of;
@@ -91,12 +92,16 @@ pub fn run(args: &Args) -> Result<Exit> {
         ));
     }
     steps.extend(secrets.iter().map(|name| format!("Add the secret: gh secret set {name}")));
+    if args.audit {
+        steps.push("On a public repository, add a long random secret: gh secret set AGENT_REVIEW_STATE_KEY".into());
+    }
     if services.iter().any(|service| !matches!(service, Service::Anthropic | Service::OpenAi)) {
         steps.push("Add your provider's endpoint or sign-in, as docs/providers.md shows.".into());
     }
     steps.push("Commit the file to the default branch.".into());
     if workflow.gates && !args.audit {
-        steps.push("Require the status `agent-review` in the branch's rules.".into());
+        let status = Job::title_of(settings.name.as_deref());
+        steps.push(format!("Require the status `{status}` in the branch's rules."));
     }
     let steps =
         steps.iter().zip(1..).map(|(step, number)| format!("  {number}. {step}\n")).join("");

@@ -12,6 +12,7 @@ mod progress;
 mod pull_request;
 mod report;
 mod review;
+mod saved_review;
 mod selection;
 mod session;
 mod signals;

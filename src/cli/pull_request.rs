@@ -14,7 +14,7 @@ use crate::github::{
 };
 use crate::report::{FailureKind, Memory, Report};
 use crate::review::Prepared;
-use crate::settings::Invocation;
+use crate::settings::{EngineChoice, Invocation};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Choosing the change")]
@@ -29,23 +29,24 @@ pub struct PullRequestArgs {
 
 pub async fn run(invocation: &Invocation, pr: &str, post: bool, paths: &[PathBuf]) -> Result<Exit> {
     ensure!(!post || paths.is_empty(), "--post covers the whole pull request: leave out the paths");
-    let Target { host, number, checkout } = Target::find(pr, Path::new("."))?;
-    let client = Client::new(host)?;
+    let target = Target::find(pr, Path::new("."))?;
+    let client = Client::new(target.host.clone())?;
     let cancel = cancel_on_signal()?;
-    let load = async {
-        let pull = PullRequest::read(&client, number).await?;
-        Loaded::fetch(&client, invocation, pull, checkout.then_some(Path::new(".")), paths).await
+    let load = Loaded::of_target(&client, invocation, &target, paths);
+    let Some(loaded) = cancel.run_until_cancelled(load).await.transpose()? else {
+        return Ok(Exit::Incomplete);
     };
-    let Some(loaded) = cancel.run_until_cancelled(load).await else { return Ok(Exit::Incomplete) };
-    let loaded =
-        loaded.with_context(|| format!("cannot load {}#{number}", client.host.repository))?;
 
     require_model(&loaded.prepared.settings, post)?;
     let Outcome { published, exit, .. } = loaded.review(post, Spending::Asked, &cancel).await?;
-    if published.is_some_and(|published| published.shown) {
-        complain("posted", &format!("{}/pull/{number}", client.host.repository_url()));
-    }
+    say_where(published.as_ref(), &target);
     Ok(exit)
+}
+
+pub fn say_where(published: Option<&Published>, Target { host, number, .. }: &Target) {
+    if published.is_some_and(|published| published.shown) {
+        complain("posted", &format!("{}/pull/{number}", host.repository_url()));
+    }
 }
 
 /// A pull request with its commits fetched, its settings read and its earlier reviews recalled.
@@ -54,7 +55,7 @@ pub struct Loaded<'a> {
     pub pull: PullRequest,
     pub history: History,
     pub prepared: Prepared,
-    comparison: Comparison,
+    pub comparison: Comparison,
     /// Holds the commits for as long as the change is read.
     pub clone: LocalClone,
 }
@@ -75,6 +76,19 @@ pub enum Spending {
 }
 
 impl<'a> Loaded<'a> {
+    pub async fn of_target(
+        client: &'a Client,
+        invocation: &Invocation,
+        &Target { number, checkout, .. }: &Target,
+        paths: &[PathBuf],
+    ) -> Result<Self> {
+        let load = async {
+            let pull = PullRequest::read(client, number).await?;
+            Self::fetch(client, invocation, pull, checkout.then_some(Path::new(".")), paths).await
+        };
+        load.await.with_context(|| format!("cannot load {}#{number}", client.host.repository))
+    }
+
     pub async fn fetch(
         client: &'a Client,
         invocation: &Invocation,
@@ -88,9 +102,45 @@ impl<'a> Loaded<'a> {
             Prepared::load(invocation, clone.dir(), &comparison.selection(&pull), paths)?;
         let secrets = prepared.change.snapshot.secrets();
         prepared.change.description = secrets.mask_fields(comparison.description(&pull));
+        prepared.change.subject.pull_request = Some(pull.number);
         let job = Job::new(client, &prepared.settings, &prepared.change)?;
         let history = job.recall(&pull).await?;
         Ok(Self { job, pull, history, prepared, comparison, clone })
+    }
+
+    /// Whether a review of this head against this base has been posted.
+    pub fn is_reviewed(&self) -> bool {
+        self.history.status_of(&self.pull, &self.comparison).is_some()
+    }
+
+    /// Says on the gate that the head has had no review, if that is so.
+    pub async fn await_review(&self) {
+        if !self.is_reviewed() {
+            // The token may be read-only, and a required status that is missing blocks just as well.
+            _ = self.job.set_gate(&self.pull.head, Gate::Waiting).await;
+        }
+    }
+
+    /// Publishes new declines, and asks no model.
+    pub async fn refresh(self, cancel: &CancellationToken) -> Result<Outcome> {
+        let Self { job, pull, history, mut prepared, comparison, clone: _clone } = self;
+        (prepared.settings.engine, prepared.settings.full) = (Some(EngineChoice::None), false);
+        let (memory, post) = (history.memory(&prepared.change), !prepared.settings.plan);
+        let session = Session::start(prepared).await?;
+        let mut report = session.reviewer.review(memory, cancel, &drop).await?;
+        let change = &session.reviewer.change;
+        let reviewed = Reviewed {
+            pull: &pull,
+            comparison: &comparison,
+            change,
+            history: &history,
+            receipt: None,
+        };
+        let published = match post {
+            true => Some(job.refresh(&reviewed, &mut report).await),
+            false => None,
+        };
+        Ok(Outcome { exit: session.deliver(&report), report, published })
     }
 
     /// Nothing is published without `post`, with `--plan`, or after a signal.
@@ -125,7 +175,13 @@ impl<'a> Loaded<'a> {
         }
 
         let change = &session.reviewer.change;
-        let reviewed = Reviewed { pull: &pull, comparison: &comparison, change, history: &history };
+        let reviewed = Reviewed {
+            pull: &pull,
+            comparison: &comparison,
+            change,
+            history: &history,
+            receipt: None,
+        };
         let is_cut_short =
             report.failures.iter().any(|failure| failure.kind == FailureKind::Cancelled);
         if post && is_cut_short {

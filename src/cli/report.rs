@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::Exit;
 use super::audit::for_the_log;
 use super::config::work_tree_config;
 use super::deliver::{check_output, deliver};
+use super::{Exit, saved_review};
 use crate::audit;
 use crate::github::audit::{Tracker, seal_for};
 use crate::github::{Client, Target, variable};
@@ -26,9 +26,12 @@ pub struct Args {
     /// Reports saved with --format json, or folders of them
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// Publish the audit: update the tracking issue and code scanning, and send alerts
+    /// Post a review on its pull request, or publish an audit
     #[arg(long)]
     post: bool,
+    /// The pull request to post on, if neither the report nor the workflow's event names it
+    #[arg(long, value_name = "NUMBER|URL", requires = "post")]
+    pr: Option<String>,
     #[command(flatten)]
     settings: Flags,
 }
@@ -43,6 +46,13 @@ pub async fn run(args: Args) -> Result<Exit> {
         let seal = seal.filter(|_| was_sealed && super::audit::is_log_public());
         return Ok(deliver(&seal.iter().fold(report, audit::withhold), &settings));
     }
+    let first =
+        args.files.iter().flat_map(|file| json_files(file)).find_map(|file| read(&file).ok());
+    if first.is_some_and(|report| !report.subject.audit) {
+        let (report, _) = merged(&args.files, None, &settings)?;
+        return saved_review::post(&args.settings.invocation()?, args.pr.as_deref(), report).await;
+    }
+    ensure!(args.pr.is_none(), "--pr posts a review, and none of the files holds one");
     let client = Client::new(Target::host_of(Path::new("."))?)?;
     let tracker = Tracker::open(&client, &settings, None).await?;
     let report = publish(&args.files, &tracker, &settings, &Templates::builtin()).await?;
@@ -59,7 +69,7 @@ pub(super) async fn publish(
     ensure!(
         report.subject.audit
             && report.subject.head.as_deref().is_some_and(crate::github::is_commit_id),
-        "only an audit's reports can be posted this way. For a pull request, run `agent-review review --pr NUMBER --post`"
+        "these are not the reports of an audit. Post a review with `agent-review report FILE --post`"
     );
     if !settings.plan {
         tracker.publish(&mut report, templates).await;

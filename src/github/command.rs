@@ -18,15 +18,18 @@ pub enum Command {
 impl Command {
     /// The command that `comment` begins with. One that is quoted or mentioned is no command.
     pub fn parse(comment: &str) -> Option<Self> {
-        let (prefix, request) = first_word(comment.trim_start_matches('\u{feff}'));
+        let comment = comment.trim_start_matches('\u{feff}').trim_start();
+        let (prefix, request) = first_word(comment);
         if !prefix.eq_ignore_ascii_case(PREFIX) {
             return None;
         }
         let (verb, rest) = first_word(request);
-        let is_alone = request.lines().next().unwrap_or_default().trim_end() == verb;
+        // The first line holds the command, and what follows a whole one is only a remark.
+        let words = comment.lines().next().unwrap_or_default().split_whitespace().count();
         Some(match verb.to_lowercase().as_str() {
-            "" | "review" if is_alone => Self::Review { full: false },
-            "full" if is_alone => Self::Review { full: true },
+            _ if words == 1 => Self::Review { full: false },
+            "review" if words == 2 => Self::Review { full: false },
+            "full" if words == 2 => Self::Review { full: true },
             "dismiss" => {
                 let (id, reason) = first_word(rest);
                 let id = id.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
@@ -55,6 +58,7 @@ mod tests {
             ("\r\n /Agent-Review  FULL \r\n\r\nthanks", Some(Command::Review { full: true })),
             ("/agent-review dismiss `3FA9C1`: it is\r\nchecked", Some(dismiss)),
             ("/agent-review full scans: why?", Some(Command::Ask("full scans: why?".into()))),
+            ("/agent-review \r\nplease take a look", Some(Command::Review { full: false })),
             ("/agent-reviewer", None),
             ("> /agent-review", None),
             ("try /agent-review", None),

@@ -10,7 +10,7 @@ const DEPENDABOT: &str = "dependabot[bot]";
 
 #[derive(Debug)]
 pub enum Event {
-    /// A pull request was opened, pushed to or marked ready.
+    /// A pull request was opened, pushed to, marked ready or given another base.
     Push(Push),
     /// Another workflow finished.
     WorkflowRun(WorkflowRun),
@@ -19,13 +19,24 @@ pub enum Event {
     /// A person commented on an issue.
     IssueComment(Remark),
     MergeGroup {
-        base: String,
+        base: Option<String>,
         head: String,
     },
     /// A schedule, or a run started by hand.
     Schedule,
     /// There is nothing to do, for this reason.
     Ignored(String),
+}
+
+/// Where a run's change comes from, which decides what a missing model key means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// The repository itself, or a maintainer's command.
+    Inside,
+    /// A fork, under an event that gets secrets all the same.
+    Fork,
+    /// A fork or Dependabot, where GitHub keeps the secrets back.
+    WithoutSecrets,
 }
 
 /// The pull request as it was when the event fired.
@@ -35,15 +46,14 @@ pub struct Push {
     head: String,
     title: Option<String>,
     body: Option<String>,
-    draft: bool,
-    /// It comes from a fork or from Dependabot, whose runs GitHub may deny secrets.
-    pub without_secrets: bool,
+    pub draft: bool,
+    pub origin: Origin,
 }
 
 #[derive(Debug)]
 pub struct WorkflowRun {
     pub head: String,
-    pub without_secrets: bool,
+    pub origin: Origin,
     /// The payload names no pull request of a fork.
     number: Option<u64>,
     /// `OWNER:BRANCH`.
@@ -60,8 +70,7 @@ pub struct Remark {
     pub body: String,
     /// The first comment of its review thread, which may be itself.
     pub thread: Option<u64>,
-    /// It is in a review thread of a fork or of Dependabot, where GitHub denies secrets.
-    pub without_secrets: bool,
+    pub origin: Origin,
 }
 
 impl Event {
@@ -74,6 +83,17 @@ impl Event {
         read().with_context(|| format!("cannot use the `{name}` event in {path}"))
     }
 
+    /// The number of the pull request that it is about, if there is one.
+    pub async fn pull_request(&self, client: &Client) -> Result<Option<u64>, Error> {
+        match self {
+            Self::Push(Push { number, .. }) | Self::Comment(Remark { number, .. }) => {
+                Ok(Some(*number))
+            }
+            Self::WorkflowRun(run) => run.pull_request(client).await,
+            _ => Ok(None),
+        }
+    }
+
     fn parse(name: &str, json: &Value) -> anyhow::Result<Self> {
         let payload = Payload(json);
         let action = json["action"].as_str().unwrap_or_default();
@@ -81,19 +101,25 @@ impl Event {
             ("pull_request" | "pull_request_target", "closed") => {
                 Self::Ignored("The pull request is closed.".to_owned())
             }
-            ("pull_request" | "pull_request_target", _) => Self::Push(payload.push()?),
+            ("pull_request" | "pull_request_target", "edited")
+                if json["changes"]["base"].is_null() =>
+            {
+                Self::Ignored("The edit left the base branch as it was.".to_owned())
+            }
+            ("pull_request", _) => Self::Push(payload.push(Origin::WithoutSecrets)?),
+            ("pull_request_target", _) => Self::Push(payload.push(Origin::Fork)?),
             ("issue_comment" | "pull_request_review_comment", "edited" | "deleted") => {
                 Self::Ignored(format!("The comment was {action}, and only new comments count."))
             }
             ("issue_comment" | "pull_request_review_comment", _) => payload.comment()?,
             ("workflow_run", _) => payload.workflow_run()?,
             ("merge_group", _) => Self::MergeGroup {
-                base: payload.commit("/merge_group/base_sha")?,
+                base: payload.commit("/merge_group/base_sha").ok(),
                 head: payload.commit("/merge_group/head_sha")?,
             },
             ("schedule" | "workflow_dispatch", _) => Self::Schedule,
             _ => bail!(
-                "it names no pull request. Run on pull_request, pull_request_target, workflow_run, \
+                "agent-review has nothing to do for it. Run on pull_request, pull_request_target, workflow_run, \
                  issue_comment, pull_request_review_comment, merge_group, schedule or \
                  workflow_dispatch"
             ),
@@ -108,7 +134,6 @@ impl Push {
             head: self.head,
             title: self.title.unwrap_or(current.title),
             body: self.body.unwrap_or(current.body),
-            draft: self.draft,
             ..current
         }
     }
@@ -134,14 +159,14 @@ impl WorkflowRun {
 struct Payload<'a>(&'a Value);
 
 impl Payload<'_> {
-    fn push(&self) -> anyhow::Result<Push> {
+    fn push(&self, of_fork: Origin) -> anyhow::Result<Push> {
         Ok(Push {
             number: self.number("/pull_request/number")?,
             head: self.commit("/pull_request/head/sha")?,
             title: self.text("/pull_request/title").ok(),
             body: self.text("/pull_request/body").ok(),
             draft: self.0["pull_request"]["draft"] == true,
-            without_secrets: self.is_outside_pull_request(),
+            origin: self.origin(of_fork),
         })
     }
 
@@ -160,7 +185,7 @@ impl Payload<'_> {
                 "/issue/number"
             })?,
             thread: in_thread.then(|| self.number("/comment/in_reply_to_id").unwrap_or(id)),
-            without_secrets: in_thread && self.is_outside_pull_request(),
+            origin: if in_thread { self.origin(Origin::WithoutSecrets) } else { Origin::Inside },
             id,
             author,
             body,
@@ -177,20 +202,32 @@ impl Payload<'_> {
             pull["base"]["repo"]["id"] == run["repository"]["id"]
                 && pull["head"]["sha"] == run["head_sha"]
         });
-        let without_secrets = run["head_repository"]["full_name"] != run["repository"]["full_name"]
-            || run["actor"]["login"] == DEPENDABOT;
+        let origin = if run["actor"]["login"] == DEPENDABOT {
+            Origin::WithoutSecrets
+        } else if run["head_repository"]["full_name"] != run["repository"]["full_name"] {
+            Origin::Fork
+        } else {
+            Origin::Inside
+        };
         let number = ours.and_then(|pull| pull["number"].as_u64());
         let owner = run["head_repository"]["owner"]["login"].as_str();
         let branch =
             owner.zip(run["head_branch"].as_str()).map(|(owner, name)| format!("{owner}:{name}"));
-        Ok(Event::WorkflowRun(WorkflowRun { head, without_secrets, number, branch }))
+        Ok(Event::WorkflowRun(WorkflowRun { head, origin, number, branch }))
     }
 
-    fn is_outside_pull_request(&self) -> bool {
+    /// `of_fork` is what this event gives a fork.
+    fn origin(&self, of_fork: Origin) -> Origin {
         let pull = &self.0["pull_request"];
-        pull["head"]["repo"]["full_name"] != pull["base"]["repo"]["full_name"]
-            || pull["user"]["login"] == DEPENDABOT
+        if pull["user"]["login"] == DEPENDABOT
             || variable("GITHUB_ACTOR").as_deref() == Some(DEPENDABOT)
+        {
+            Origin::WithoutSecrets
+        } else if pull["head"]["repo"]["full_name"] != pull["base"]["repo"]["full_name"] {
+            of_fork
+        } else {
+            Origin::Inside
+        }
     }
 
     fn text(&self, pointer: &str) -> anyhow::Result<String> {

@@ -1,17 +1,20 @@
 //! What earlier runs of one job did, read back from the markers of our own comments.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::marker::{Marker, unpack};
 use super::state::{Saved, Spent};
-use super::{PullRequest, Thread};
+use super::{Comparison, PullRequest, Thread};
 use crate::repo::Change;
-use crate::report::{Finding, Memory, State};
+use crate::report::{Finding, Memory, State, Status};
 
 #[derive(Debug, Clone, Default)]
 pub struct History {
     pub(super) saved: Saved,
     pub(super) summary: Option<SummaryComment>,
+    /// The ids of further summary comments, which are to be emptied.
+    pub(super) extra_summaries: Vec<u64>,
     /// Who edited the summary, which voided its state.
     pub(super) altered_by: Option<String>,
     /// Oldest first.
@@ -79,16 +82,26 @@ impl History {
         history
     }
 
+    /// First runs that overlap each write a summary. The one about the head lives on.
     fn read_summary(&mut self, pull: &PullRequest, marker: &Marker) {
-        let mut written = pull.comments.iter().filter(|comment| comment.author == pull.viewer);
-        let Some(comment) = written.rfind(|comment| marker.text(&comment.body).is_some()) else {
-            return;
-        };
-        let body = pull.is_ours(comment).then_some(comment.body.as_str());
-        let text = body.and_then(|body| marker.text(body)).map(str::to_owned);
-        self.saved = body.and_then(|body| Saved::decode(marker.payload(body)?)).unwrap_or_default();
+        let written = pull.comments.iter().filter(|comment| {
+            comment.author == pull.viewer && marker.text(&comment.body).is_some()
+        });
+        let summaries = written.map(|comment| {
+            let payload = marker.payload(&comment.body).filter(|_| pull.is_ours(comment));
+            (comment, payload.and_then(Saved::decode).unwrap_or_default())
+        });
+        let mut summaries =
+            summaries.sorted_by_key(|(_, saved)| saved.head() == Some(&pull.latest_head));
+        let Some((comment, saved)) = summaries.next_back() else { return };
+        let text = marker.text(&comment.body).filter(|_| pull.is_ours(comment)).map(str::to_owned);
+        self.saved = saved;
         self.summary = Some(SummaryComment { id: comment.id, text });
         self.altered_by.clone_from(&comment.altered_by);
+        for (extra, saved) in summaries {
+            self.saved.fold(extra.id, saved);
+            self.extra_summaries.push(extra.id);
+        }
     }
 
     /// Inline comments restore what the summary lacks: it was deleted, voided or never written.
@@ -118,9 +131,21 @@ impl History {
         self.saved.memory(change.files.iter().map(|file| file.path.as_str()))
     }
 
-    /// Whether a later push than `pull`'s head has been reviewed already.
+    /// Whether `pull`'s head is an old one, and what is remembered may be about a later one.
     pub fn supersedes(&self, pull: &PullRequest) -> bool {
-        pull.latest_head != pull.head && self.saved.head.as_ref() == Some(&pull.latest_head)
+        self.supersedes_since(&Self::default(), pull)
+    }
+
+    /// The same for a review under way, which only what was saved since its `start` can overtake.
+    pub(super) fn supersedes_since(&self, start: &Self, pull: &PullRequest) -> bool {
+        pull.has_moved() && !self.saved.has_same_reviews(&start.saved)
+    }
+
+    /// How the review of this head against this base ended, if there was one.
+    pub fn status_of(&self, pull: &PullRequest, comparison: &Comparison) -> Option<Status> {
+        let last = self.saved.last.as_ref()?;
+        (last.head == pull.head && last.merge_base == comparison.merge_base())
+            .then_some(last.status)
     }
 
     /// What reviews and answers have cost so far.

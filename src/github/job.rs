@@ -23,7 +23,6 @@ pub struct Job<'a> {
     pub(super) settings: Settings,
     pub(super) secrets: Arc<Secrets>,
     pub(super) markers: Markers,
-    /// `agent-review` or `agent-review/NAME`: heads the summary and names the commit status.
     pub(super) title: String,
     templates: Templates,
     /// Why overriding templates could not be used.
@@ -35,26 +34,51 @@ pub struct Job<'a> {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Notice {
     Draft,
-    NoKey { gating: bool },
+    NoKey { gating: bool, withheld: bool },
     NoKeyInThread,
     Superseded,
+    ExtraSummary,
+    Unreviewed,
     Interrupted { head: String },
     Capped { spent: String, cap: String },
 }
 
 impl<'a> Job<'a> {
     pub fn new(client: &'a Client, settings: &Settings, change: &Change) -> anyhow::Result<Self> {
+        let (secrets, templates) = (change.snapshot.secrets(), Templates::load(&change.snapshot)?);
+        Ok(Self::with(client, settings, secrets.clone(), templates))
+    }
+
+    /// Good for setting a commit status, in the built-in wording.
+    pub fn without_repository(client: &'a Client, settings: &Settings) -> Self {
+        Self::with(client, settings, Arc::default(), Templates::builtin())
+    }
+
+    fn with(
+        client: &'a Client,
+        settings: &Settings,
+        secrets: Arc<Secrets>,
+        templates: Templates,
+    ) -> Self {
         let name = settings.name.as_deref().map(str::to_owned).or_else(|| variable("GITHUB_JOB"));
-        let name = name.filter(|name| name != DEFAULT_NAME && name != PRODUCT);
-        Ok(Self {
+        let name = name.filter(|name| name != PRODUCT);
+        Self {
             client,
             settings: settings.clone(),
-            secrets: change.snapshot.secrets().clone(),
+            secrets,
             markers: Markers::of(name.as_deref().unwrap_or(DEFAULT_NAME)),
-            title: name.map_or(PRODUCT.to_owned(), |name| format!("{PRODUCT}/{name}")),
-            templates: Templates::load(&change.snapshot)?,
+            title: Self::title_of(name.as_deref()),
+            templates,
             template_faults: Mutex::default(),
-        })
+        }
+    }
+
+    /// What heads the summary of the job called `name`, and names its commit status.
+    pub fn title_of(name: Option<&str>) -> String {
+        match name {
+            None | Some(DEFAULT_NAME | PRODUCT) => PRODUCT.to_owned(),
+            Some(name) => format!("{PRODUCT}/{name}"),
+        }
     }
 
     /// What earlier runs did on `pull`, with the declines made since.
@@ -110,8 +134,24 @@ impl<'a> Job<'a> {
         self.client.create(path, body, Permission::PullRequests, look).await
     }
 
-    /// Edits the summary comment, or creates it.
+    /// Leaves `body` as the only summary.
     pub(super) async fn write_summary(
+        &self,
+        pull: &PullRequest,
+        history: &History,
+        body: &str,
+    ) -> Result<(), Error> {
+        self.edit_or_create_summary(pull, history, body).await?;
+        for id in &history.extra_summaries {
+            let (path, text) =
+                (format!("/issues/comments/{id}"), self.words(&Notice::ExtraSummary));
+            // If this fails, the next run tries again.
+            _ = self.client.edit(&path, &text, Permission::PullRequests).await;
+        }
+        Ok(())
+    }
+
+    async fn edit_or_create_summary(
         &self,
         pull: &PullRequest,
         history: &History,

@@ -1,6 +1,7 @@
 //! GitHub: reading events and pull requests, and publishing reviews. See docs/action.md.
 
 mod access;
+mod adopt;
 pub mod audit;
 mod client;
 mod clone;
@@ -18,6 +19,7 @@ pub mod marker;
 mod placement;
 mod publish;
 mod pull_request;
+mod refresh;
 mod reply;
 mod state;
 mod summary;
@@ -31,7 +33,7 @@ pub use clone::LocalClone;
 pub use command::Command;
 pub use comparison::Comparison;
 pub use error::{Error, Permission};
-pub use event::{Event, Push, Remark, WorkflowRun};
+pub use event::{Event, Origin, Push, Remark, WorkflowRun};
 pub use gate::Gate;
 pub use history::History;
 pub use host::{Host, variable};

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::state::Saved;
+use super::state::{LastReview, Saved, Spent};
 use super::summary::{Circumstances, LEAST_STATE_ROOM, SHORT_COMMIT};
-use super::{BODY_LIMIT, Comparison, Error, History, Job, Notice, PullRequest, clipped};
+use super::{BODY_LIMIT, Comparison, Error, History, Job, Notice, PullRequest, adopt, clipped};
 use crate::repo::Change;
-use crate::report::{Failure, Finding, Memory, Report, State};
+use crate::report::{Failure, Memory, Report, State};
 
 /// What a review began with.
 #[derive(Clone, Copy)]
@@ -17,6 +17,8 @@ pub struct Reviewed<'a> {
     pub comparison: &'a Comparison,
     pub change: &'a Change,
     pub history: &'a History,
+    /// Identifies a saved report, whose cost counts once however often it is posted.
+    pub receipt: Option<&'a str>,
 }
 
 pub struct Published {
@@ -30,24 +32,30 @@ impl Job<'_> {
     /// Posts `report` and settles the gate. What cannot be posted becomes a failure of the report.
     pub async fn publish(&self, reviewed: &Reviewed<'_>, report: &mut Report) -> Published {
         let (pull, history) = self.read_again(reviewed).await;
-        adopt_concurrent_findings(reviewed, &history, report);
-        let refused = self.settle_declines(&pull, &history, report).await;
+        adopt::concurrent_findings(reviewed, &history, report);
+        if pull.has_moved() {
+            adopt::undo_fixes(&history, report);
+        }
         let mut saved = history.saved.clone();
-        saved.spent = saved.spent.plus(report.usage.cost_usd);
-        let mut circumstances = Circumstances {
-            inline: history.open_threads().map(|posted| posted.finding.id.clone()).collect(),
-            refused,
-            spent: history.spent().plus(report.usage.cost_usd),
-            altered_by: history.altered_by.clone(),
-            moved: pull.latest_head != pull.head,
-        };
+        let receipt = reviewed.receipt.map(str::to_owned);
+        let is_paid =
+            receipt.is_some() && saved.last.as_ref().is_some_and(|last| last.receipt == receipt);
+        let cost_usd = if is_paid { Some(0.0) } else { report.usage.cost_usd };
+        saved.spent = saved.spent.plus(cost_usd);
+        let mut circumstances = self.settle_declines(&pull, &history, report).await;
+        circumstances.spent = circumstances.spent.plus(cost_usd);
 
-        let body = if history.supersedes(&pull) {
+        let body = if history.supersedes_since(reviewed.history, &pull) {
             self.with_same_text(&pull, &history, &saved)
         } else {
+            saved.last = Some(LastReview {
+                head: pull.head.clone(),
+                merge_base: reviewed.comparison.merge_base().to_owned(),
+                status: report.status,
+                receipt,
+            });
             self.comment_inline(reviewed, &history, report, &mut saved, &mut circumstances).await;
             saved.remember(Memory::from(&*report));
-            saved.head = Some(pull.head.clone());
             self.summary_comment(reviewed, report, &circumstances, &saved)
         };
         let written = self.write_summary(&pull, &history, &body).await;
@@ -68,13 +76,16 @@ impl Job<'_> {
     pub async fn save_unfinished(
         &self,
         reviewed: &Reviewed<'_>,
-        finished: Memory,
+        mut finished: Memory,
         cost_usd: Option<f64>,
     ) -> Result<(), Failure> {
         let (pull, history) = self.read_again(reviewed).await;
         let mut saved = history.saved.clone();
         saved.spent = saved.spent.plus(cost_usd);
-        if !history.supersedes(&pull) {
+        if !history.supersedes_since(reviewed.history, &pull) {
+            if pull.has_moved() {
+                finished.findings.retain(|_, finding| finding.state == State::Open);
+            }
             let open = finished.findings.values().filter(|finding| finding.state == State::Open);
             saved
                 .waiting
@@ -93,7 +104,7 @@ impl Job<'_> {
 
     /// People and other runs went on during the review. If GitHub does not say how, a paid review
     /// is still worth posting on what we knew.
-    async fn read_again(&self, reviewed: &Reviewed<'_>) -> (PullRequest, History) {
+    pub(super) async fn read_again(&self, reviewed: &Reviewed<'_>) -> (PullRequest, History) {
         let Ok(now) = PullRequest::read(self.client, reviewed.pull.number).await else {
             return (reviewed.pull.clone(), reviewed.history.clone());
         };
@@ -102,18 +113,26 @@ impl Job<'_> {
         (PullRequest { head: reviewed.pull.head.clone(), ..now }, history)
     }
 
-    async fn settle_declines(
+    /// Closes the findings that were declined, and returns where that leaves the pull request.
+    pub(super) async fn settle_declines(
         &self,
         pull: &PullRequest,
         history: &History,
         report: &mut Report,
-    ) -> Vec<String> {
+    ) -> Circumstances {
+        adopt::declines(history, report);
         let refused = self.apply_declines(pull, history, report.findings.iter_mut()).await;
         report.closed.extend(report.findings.extract_if(.., |found| found.state != State::Open));
-        refused.unwrap_or_else(|error| {
-            report.notes.push(format!("New declines wait for the next run. {error}"));
-            Vec::new()
-        })
+        Circumstances {
+            inline: history.open_threads().map(|posted| posted.finding.id.clone()).collect(),
+            refused: refused.unwrap_or_else(|error| {
+                report.notes.push(format!("New declines wait for the next run. {error}"));
+                Vec::new()
+            }),
+            spent: history.spent(),
+            altered_by: history.altered_by.clone(),
+            moved: pull.has_moved(),
+        }
     }
 
     async fn comment_inline(
@@ -139,8 +158,18 @@ impl Job<'_> {
             saved.waiting = drafted.filter(|id| !circumstances.inline.contains(id)).collect();
             report.fail(error.posting("the inline comments"));
         }
-        match self.close_threads(reviewed, history, report, saved.spent).await {
-            // The summary will be refused too, and says so.
+        self.mark_closed(reviewed, history, report, saved.spent).await;
+    }
+
+    pub(super) async fn mark_closed(
+        &self,
+        reviewed: &Reviewed<'_>,
+        history: &History,
+        report: &mut Report,
+        spent: Spent,
+    ) {
+        match self.close_threads(reviewed, history, report, spent).await {
+            // The summary is refused too, and says so.
             Ok(()) | Err(Error::Forbidden { .. }) => {}
             Err(error) => {
                 report.notes.push(format!("Some closed findings still look open. {error}"))
@@ -158,30 +187,4 @@ impl Job<'_> {
             marker.append_within(&self.words(&Notice::Interrupted { head }), &payload)
         })
     }
-}
-
-/// Another run of this job may have posted during ours. A finding that both made takes its id
-/// from that run, and on the same commit its other findings count too.
-fn adopt_concurrent_findings(reviewed: &Reviewed<'_>, now: &History, report: &mut Report) {
-    let before = &reviewed.history.saved.findings;
-    let same_commit = now.saved.head.as_ref() == Some(&reviewed.pull.head);
-    let ours: BTreeSet<String> = report.findings.iter().map(|found| found.id.clone()).collect();
-    let theirs = now.saved.findings.values().filter(|found| found.state == State::Open);
-    for other in theirs.filter(|found| !before.contains_key(&found.id) && !ours.contains(&found.id))
-    {
-        let is_twin = |own: &&mut Finding| {
-            let same_code =
-                own.place.path == other.place.path && own.place.code == other.place.code;
-            let same_lines = same_commit && own.place.overlaps(&other.place);
-            !now.saved.findings.contains_key(&own.id)
-                && own.category == other.category
-                && (same_code || same_lines)
-        };
-        match report.findings.iter_mut().find(is_twin) {
-            Some(twin) => twin.id.clone_from(&other.id),
-            None if same_commit => report.findings.push(other.clone()),
-            None => {}
-        }
-    }
-    report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
 }

@@ -68,6 +68,11 @@ impl PullRequest {
         }
     }
 
+    /// Whether another commit has been pushed since `head`.
+    pub fn has_moved(&self) -> bool {
+        self.head != self.latest_head
+    }
+
     /// Whether we wrote `comment` as it stands. Only then is its marker believed.
     pub fn is_ours(&self, comment: &Comment) -> bool {
         comment.author == self.viewer && comment.altered_by.is_none()

@@ -8,21 +8,32 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::marker::{pack, unpack};
-use crate::report::{self, Finding, Memory, digest};
+use crate::report::{self, Finding, Memory, Status, digest};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Saved {
-    /// The commit that the summary's text is about.
-    pub head: Option<String>,
+    pub last: Option<LastReview>,
     pub spent: Spent,
     pub summary: Option<String>,
     #[serde(with = "by_id")]
     pub findings: BTreeMap<String, Finding>,
     /// Open findings that still owe their inline comment. Every other one has been said.
     pub waiting: BTreeSet<String>,
+    /// The extra summary comments whose state is part of this one.
+    pub folded: BTreeSet<u64>,
     /// By a hash of the path: 3,000 paths would not fit, and the next change brings its own.
     #[serde(skip)]
     fingerprints: BTreeMap<[u8; 4], [u8; 8]>,
+}
+
+/// The latest review that ran to its end.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct LastReview {
+    pub head: String,
+    pub merge_base: String,
+    pub status: Status,
+    /// See [`super::Reviewed::receipt`].
+    pub receipt: Option<String>,
 }
 
 /// What a pull request has cost.
@@ -102,6 +113,28 @@ impl Saved {
         memory
     }
 
+    pub fn head(&self) -> Option<&str> {
+        self.last.as_ref().map(|last| last.head.as_str())
+    }
+
+    /// Whether both hold the work of the same reviews. Declines and spending may differ.
+    pub fn has_same_reviews(&self, other: &Self) -> bool {
+        (&self.last, &self.fingerprints) == (&other.last, &other.fingerprints)
+            && self.findings.keys().eq(other.findings.keys())
+    }
+
+    /// Takes in, once, the state of the comment `id`, which another run wrote at the same time.
+    pub fn fold(&mut self, id: u64, other: Self) {
+        if !self.folded.insert(id) {
+            return;
+        }
+        self.spent.usd += other.spent.usd;
+        self.spent.unpriced |= other.spent.unpriced;
+        for (id, finding) in other.findings {
+            self.findings.entry(id).or_insert(finding);
+        }
+    }
+
     pub fn remember(&mut self, memory: Memory) {
         let compact = |(path, fingerprint): (&String, &String)| {
             Some((path_key(path), hex::decode(fingerprint).ok()?.try_into().ok()?))
@@ -143,7 +176,8 @@ impl Saved {
         let findings: BTreeMap<_, _> =
             findings.iter().map(|finding| (finding.id.clone(), detail.of(finding))).collect();
         pack(&Self {
-            head: self.head.clone(),
+            last: self.last.clone(),
+            folded: self.folded.clone(),
             spent: self.spent,
             summary: self.summary.clone().filter(|_| detail.body > 0),
             waiting: self.waiting.iter().filter(|id| findings.contains_key(*id)).cloned().collect(),

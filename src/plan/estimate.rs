@@ -18,7 +18,7 @@ pub fn summarize(plan: &Plan, change: &Change, settings: &Settings) -> PlanSumma
     let agents: Vec<PlannedAgent> =
         (0..).zip(&plan.tasks).map(|(rank, task)| agent(rank, task, change, settings)).collect();
     let estimate = agents.iter().map(|agent| agent.estimate).sum();
-    PlanSummary { agents, estimate, max_cost_usd: settings.max_cost.0 }
+    PlanSummary { agents, estimate, max_cost_usd: settings.max_cost.0, requested: settings.plan }
 }
 
 fn agent(rank: usize, task: &Task, change: &Change, settings: &Settings) -> PlannedAgent {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use crate::report::{
-    Anchor, FileStatus, Finding, Place, PlanSummary, Report, State, Status, Usage, dollars,
+    Anchor, FileStatus, Finding, Place, PlanSummary, Report, Source, State, Status, Usage, dollars,
 };
 
 /// How many paths, agents or reasons a list for people names. The JSON report has them all.
@@ -13,7 +13,10 @@ pub(super) const LISTED: usize = 20;
 
 /// The verdict in one sentence. Only a complete review of at least one file says "No findings".
 pub fn headline(report: &Report) -> String {
-    let findings = (!report.findings.is_empty()).then(|| findings_by_severity(&report.findings));
+    let findings = findings_by_severity(report.findings.iter());
+    let by_source = |source| {
+        findings_by_severity(report.findings.iter().filter(|found| found.source == source))
+    };
     let looked_at = report.count(FileStatus::Reviewed) + report.count(FileStatus::Unchanged);
     match report.status {
         Status::Incomplete => {
@@ -28,9 +31,14 @@ pub fn headline(report: &Report) -> String {
         }
         Status::ChecksOnly => {
             let what = if report.subject.audit { "these files" } else { "this change" };
-            let found =
-                findings.map(|found| format!(" The checks made {found}.")).unwrap_or_default();
-            format!("Checks only: no model reviewed {what}.{found}")
+            let is_plan = report.plan.as_ref().is_some_and(|plan| plan.requested);
+            let kind = if is_plan { "Plan" } else { "Checks" };
+            let checked =
+                by_source(Source::Check).map(|found| format!(" The checks made {found}."));
+            let earlier =
+                by_source(Source::Model).map(|found| format!(" Earlier reviews left {found}."));
+            let found: String = checked.into_iter().chain(earlier).collect();
+            format!("{kind} only: no model reviewed {what}.{found}")
         }
         Status::Complete => match findings {
             Some(found) => format!("{found}."),
@@ -43,11 +51,13 @@ pub fn headline(report: &Report) -> String {
     }
 }
 
-fn findings_by_severity(findings: &[Finding]) -> String {
-    let severities = findings.iter().map(|finding| finding.severity).sorted().rev();
+/// `None` when there are none.
+fn findings_by_severity<'a>(findings: impl Iterator<Item = &'a Finding>) -> Option<String> {
+    let severities = findings.map(|finding| finding.severity).sorted().rev();
+    let total = severities.len();
     let mut counts =
         severities.dedup_with_count().map(|(count, severity)| format!("{count} {severity}"));
-    format!("{} ({})", counted(findings.len(), "finding"), counts.join(", "))
+    (total > 0).then(|| format!("{} ({})", counted(total, "finding"), counts.join(", ")))
 }
 
 /// What happened to the files, as in `12 files: 9 reviewed, 3 skipped`.

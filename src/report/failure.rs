@@ -47,4 +47,6 @@ pub enum FailureKind {
     Posting,
     /// A shard's report is missing or belongs to another run.
     Shard,
+    /// The run only updated a pull request, whose latest push awaits its review.
+    Pending,
 }

@@ -112,6 +112,9 @@ pub struct Subject {
     pub paths: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
+    /// Its number, when the change is a pull request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<u64>,
 }
 
 impl Subject {

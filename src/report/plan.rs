@@ -8,6 +8,9 @@ pub struct PlanSummary {
     pub agents: Vec<PlannedAgent>,
     pub estimate: Estimate,
     pub max_cost_usd: f64,
+    /// `--plan` asked for it, in place of a review.
+    #[serde(default)]
+    pub requested: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -66,6 +66,21 @@ fn a_gate_in_the_config_file_gets_its_permission_and_the_merge_queue() {
 }
 
 #[test]
+fn a_named_job_is_told_its_own_status() {
+    let run = Repo::empty().cli().args(["init", "--name=sec", "--fail-on=high"]).run().exits(0);
+    assert_contains(&run.stdout, "Require the status `agent-review/sec`");
+}
+
+#[test]
+fn of_the_edits_only_a_new_base_starts_the_job_or_queues_with_pushes() {
+    let workflow = written(&Repo::empty(), REVIEW, &[]);
+    assert!(workflow["on"]["pull_request"]["types"].as_array().unwrap().contains(&json!("edited")));
+    for guard in [&workflow["jobs"]["review"]["if"], &workflow["concurrency"]["group"]] {
+        assert_contains(guard.as_str().unwrap(), "github.event.changes.base");
+    }
+}
+
+#[test]
 fn shards_cannot_write_and_one_job_publishes() {
     let jobs = &written(&Repo::empty(), AUDIT, &["--audit", "--shards=3"])["jobs"];
     assert_eq!(jobs["shard"]["strategy"]["matrix"]["shard"], json!([1, 2, 3]));

@@ -7,9 +7,9 @@ use super::conclusion::{announce_failures, skip};
 use crate::agent::missing_key;
 use crate::chat::Chat;
 use crate::cli::Exit;
-use crate::cli::pull_request::{Loaded, Spending};
+use crate::cli::pull_request::Loaded;
 use crate::cli::session::Session;
-use crate::github::{Notice, Remark, workflow};
+use crate::github::{Notice, Origin, Remark, workflow};
 use crate::report::FailureKind;
 
 impl Action {
@@ -22,7 +22,9 @@ impl Action {
         if loaded.history.has_answered(remark) {
             return skip("The comment has been answered already.");
         }
-        if remark.without_secrets && missing_key(&loaded.prepared.settings).is_some() {
+        if remark.origin == Origin::WithoutSecrets
+            && missing_key(&loaded.prepared.settings).is_some()
+        {
             return skip(&loaded.job.words(&Notice::NoKeyInThread));
         }
         let Loaded { job, pull, history, prepared, clone: _clone, .. } = loaded;
@@ -40,9 +42,8 @@ impl Action {
         let posted = job.answer(&pull, &history, remark, &answer, cost_usd).await;
         workflow::add_to_job_summary(&posted.text)?;
         if posted.withdrew {
-            // On an unchanged head this costs nothing, and updates the summary and the gate.
             let loaded = self.load(&self.invocation, self.read(remark.number).await?).await?;
-            return self.review(loaded, Spending::Automatic, remark.without_secrets).await;
+            return self.refresh(loaded).await;
         }
         let failures = Vec::from_iter(answer.err().into_iter().chain(posted.failure));
         workflow::output_no_review(

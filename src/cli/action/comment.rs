@@ -35,16 +35,13 @@ impl Action {
         }
         loaded.job.acknowledge(remark).await;
         match command.unwrap_or_else(|| Command::Ask(remark.body.clone())) {
-            Command::Review { .. } => {
-                self.review(loaded, Spending::Asked, remark.without_secrets).await
-            }
+            Command::Review { .. } => self.review(loaded, Spending::Asked, remark.origin).await,
             Command::Dismiss { id, .. } => self.dismiss(loaded, remark, &id).await,
             Command::Ask(question) => self.answer(loaded, remark, &question).await,
         }
     }
 
-    /// The decline itself is read from the comment, as in every run. Reviewing an unchanged head
-    /// costs nothing, and brings the summary and the gate up to date.
+    /// The decline itself is read from the comment, as in every run.
     async fn dismiss(&self, loaded: Loaded<'_>, remark: &Remark, id: &str) -> Result<Exit> {
         let Loaded { job, pull, history, .. } = &loaded;
         let explained = job.explain_dismissal(pull, history, remark, id).await;
@@ -52,6 +49,6 @@ impl Action {
         if !history.knows(id) {
             return skip("This job has no finding with that ID.");
         }
-        self.review(loaded, Spending::Automatic, remark.without_secrets).await
+        self.refresh(loaded).await
     }
 }

@@ -25,12 +25,17 @@ pub fn conclude(Outcome { report, published, exit }: Outcome, gating: bool) -> R
         &page.unwrap_or_else(|| render(&report, Format::Markdown, false)),
     )?;
     workflow::output_report(&report)?;
-    Ok(if report.status == Status::Incomplete && is_excused { Exit::Done } else { exit })
+    let passes = report.status == Status::Incomplete && is_excused && exit != Exit::Gated;
+    Ok(if passes { Exit::Done } else { exit })
 }
 
 /// Shows `failures` on the run's page, and returns whether the step passes in spite of them.
 pub fn announce_failures(failures: &[Failure], gating: bool) -> bool {
-    let is_excused = !gating && failures.iter().all(is_passing_trouble);
+    let excuses = |failure: &Failure| {
+        // The gate of a push that awaits its review is closed already.
+        failure.kind == FailureKind::Pending || (!gating && is_passing_trouble(failure))
+    };
+    let is_excused = failures.iter().all(excuses);
     let level = if is_excused { Level::Warning } else { Level::Error };
     failures.iter().for_each(|failure| workflow::announce(level, &failure.message));
     is_excused

@@ -14,10 +14,12 @@ use super::Exit;
 use super::pull_request::{Loaded, Spending};
 use super::signals::cancel_on_signal;
 use crate::agent::missing_key;
-use crate::github::{Client, Event, Gate, Host, Job, LocalClone, Notice, PullRequest, variable};
+use crate::github::{
+    Client, Event, Gate, Host, Job, LocalClone, Notice, Origin, PullRequest, variable,
+};
 use crate::repo::Selection;
 use crate::review::Prepared;
-use crate::settings::{EngineChoice, Flags, Invocation};
+use crate::settings::{EngineChoice, Flags, Invocation, RepositoryConfig};
 use conclusion::{conclude, give_up, skip};
 
 #[derive(clap::Args)]
@@ -27,12 +29,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let event = Event::from_env()?;
     let outcome = async {
+        let event = Event::from_env()?;
         let action = Action {
             invocation: args.settings.invocation()?,
             client: Client::new(Host::of_workflow()?)?,
-            workspace: variable("GITHUB_WORKSPACE").map(PathBuf::from),
+            workspace: Some(variable("GITHUB_WORKSPACE").map_or(".".into(), PathBuf::from)),
             cancel: cancel_on_signal()?,
         };
         action.handle(event).await
@@ -51,26 +53,31 @@ impl Action {
     async fn handle(&self, event: Event) -> Result<Exit> {
         match event {
             Event::Push(push) => {
-                let without_secrets = push.without_secrets;
+                let (origin, was_draft) = (push.origin, push.draft);
                 let pull = self.read(push.number).await?;
-                self.review_unasked(push.rewind(pull), without_secrets).await
+                self.review_unasked(push.rewind(pull), origin, was_draft).await
             }
             Event::WorkflowRun(run) => {
                 let Some(number) = run.pull_request(&self.client).await? else {
                     return skip("No open pull request has this head.");
                 };
                 let pull = PullRequest { head: run.head, ..self.read(number).await? };
-                self.review_unasked(pull, run.without_secrets).await
+                self.review_unasked(pull, run.origin, false).await
             }
             Event::Comment(remark) => self.heed(&remark).await,
-            Event::MergeGroup { base, head } => self.pass_merge_group(&base, &head).await,
+            Event::MergeGroup { base, head } => self.pass_merge_group(base.as_deref(), &head).await,
             Event::IssueComment(_) => skip("The comment is not on a pull request."),
             Event::Schedule => self.audit().await,
             Event::Ignored(why) => skip(&why),
         }
     }
 
-    async fn review_unasked(&self, pull: PullRequest, without_secrets: bool) -> Result<Exit> {
+    async fn review_unasked(
+        &self,
+        pull: PullRequest,
+        origin: Origin,
+        was_draft: bool,
+    ) -> Result<Exit> {
         if !pull.open {
             return skip("The pull request is closed.");
         }
@@ -79,54 +86,65 @@ impl Action {
         if history.supersedes(pull) {
             return skip(&job.words(&Notice::Superseded));
         }
-        if pull.draft && !prepared.settings.drafts {
-            // A required status that is missing blocks the merge just as well.
-            _ = job.set_gate(&pull.head, Gate::Waiting).await;
+        // Once the head is reviewed, an event that calls it a draft is a late one.
+        let is_draft = pull.draft || (was_draft && !loaded.is_reviewed());
+        if is_draft && !prepared.settings.drafts {
+            loaded.await_review().await;
             return skip(&job.words(&Notice::Draft));
         }
-        self.review(loaded, Spending::Automatic, without_secrets).await
+        self.review(loaded, Spending::Automatic, origin).await
     }
 
-    async fn review(
-        &self,
-        loaded: Loaded<'_>,
-        spending: Spending,
-        without_secrets: bool,
-    ) -> Result<Exit> {
-        let Loaded { job, pull, prepared: Prepared { settings, .. }, .. } = &loaded;
-        let gating = settings.fail_on.is_some();
-        let no_key = || job.words(&Notice::NoKey { gating });
+    async fn review(&self, loaded: Loaded<'_>, spending: Spending, origin: Origin) -> Result<Exit> {
+        let Loaded { job, prepared: Prepared { settings, .. }, .. } = &loaded;
+        let (gating, withheld) = (settings.fail_on.is_some(), origin == Origin::WithoutSecrets);
+        let no_key = || job.words(&Notice::NoKey { gating, withheld });
         match missing_key(settings).filter(|_| !settings.plan) {
             None => {
                 // The checks need no secret, but such a token cannot post: annotations are all there is.
                 let may_only_annotate =
-                    without_secrets && !gating && settings.engine == Some(EngineChoice::None);
+                    withheld && !gating && settings.engine == Some(EngineChoice::None);
                 let exit = conclude(loaded.review(true, spending, &self.cancel).await?, gating)?;
                 Ok(if may_only_annotate { Exit::Done } else { exit })
             }
-            Some(hint) if !without_secrets => {
+            Some(hint) if origin == Origin::Inside => {
                 bail!("there is no model key: {hint}. For the checks alone, set `engine: none`")
             }
-            // Where GitHub withholds secrets it is nobody's mistake, but it never opens a gate.
+            // An outside contributor can do nothing about it, but it never opens a gate.
             Some(_) if !gating => skip(&no_key()),
             Some(_) => {
-                // The token of such a run is usually read-only.
-                _ = job.set_gate(&pull.head, Gate::Waiting).await;
+                loaded.await_review().await;
                 bail!(no_key())
             }
         }
     }
 
+    /// Shows a decline. A push that awaits its review is left to its own run.
+    async fn refresh(&self, loaded: Loaded<'_>) -> Result<Exit> {
+        let gating = loaded.prepared.settings.fail_on.is_some();
+        conclude(loaded.refresh(&self.cancel).await?, gating)
+    }
+
     /// Each pull request in the queue has passed the gate, which must report here too.
-    async fn pass_merge_group(&self, base: &str, head: &str) -> Result<Exit> {
-        let clone = LocalClone::open(self.workspace.as_deref(), base).await?;
-        self.unless_cancelled(clone.fetch(&self.client.host, &[base])).await?;
-        let [merge_base, unchanged, base_tip] = [base; 3].map(str::to_owned);
-        let selection = Selection::PullRequest { merge_base, head: unchanged, base_tip };
+    async fn pass_merge_group(&self, base: Option<&str>, head: &str) -> Result<Exit> {
+        let inputs = self.invocation.resolve(&RepositoryConfig::default())?;
+        let job = match inputs.fail_on {
+            Some(_) => Job::without_repository(&self.client, &inputs),
+            None => self.job_at(base.unwrap_or(head)).await?,
+        };
+        job.set_gate(head, Gate::Queued).await?;
+        skip("A merge group is not reviewed again.")
+    }
+
+    /// The job as the repository's settings at `commit` make it.
+    async fn job_at(&self, commit: &str) -> Result<Job<'_>> {
+        let clone = LocalClone::open(self.workspace.as_deref(), commit).await?;
+        self.unless_cancelled(clone.fetch(&self.client.host, &[commit])).await?;
+        let [merge_base, head, base_tip] = [commit; 3].map(str::to_owned);
+        let selection = Selection::PullRequest { merge_base, head, base_tip };
         let Prepared { settings, change, .. } =
             Prepared::load(&self.invocation, clone.dir(), &selection, &[])?;
-        Job::new(&self.client, &settings, &change)?.set_gate(head, Gate::Queued).await?;
-        skip("A merge group is not reviewed again.")
+        Job::new(&self.client, &settings, &change)
     }
 
     async fn read(&self, number: u64) -> Result<PullRequest> {

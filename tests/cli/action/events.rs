@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use super::{Ran, Scene, with_inputs};
+use super::{Ran, Scene, defective, with_inputs};
 use crate::support::github::Trigger;
-use crate::support::{Repo, assert_contains};
+use crate::support::{Repo, assert_contains, assert_lacks};
 
-fn without_key(scene: &Scene, trigger: &Trigger, inputs: &[(&str, &str)]) -> Ran {
+pub fn without_key(scene: &Scene, trigger: &Trigger, inputs: &[(&str, &str)]) -> Ran {
     scene.fire_with(trigger, |cli| with_inputs(cli.env("ANTHROPIC_API_KEY", ""), inputs))
 }
 
@@ -41,7 +41,9 @@ fn a_maintainers_command_reviews_a_fork_whose_branch_is_named_main() {
 
     let stranger = scene.fire(&scene.github.commented("stranger", "/agent-review"), &[]).exits(0);
     assert_eq!((stranger.model_requests, scene.github.hub().git_requests), (0, 0));
-    scene.fire(&scene.github.commented("maintainer", "/agent-review\r\n"), &[]).exits(0);
+    scene
+        .fire(&scene.github.commented("maintainer", "/agent-review\r\nplease take a look"), &[])
+        .exits(0);
     assert_eq!(scene.github.hub().thread_places(), ["src/file0.py:2"]);
     assert_eq!(scene.github.hub().comments[1]["reaction"], "eyes");
     without_key(&scene, &scene.github.commented("maintainer", "/agent-review"), &[]).exits(2);
@@ -140,9 +142,77 @@ fn an_event_that_cannot_be_used_says_why() {
     let scene = Scene::of(Repo::with_defects(1));
     let mut option = scene.github.pushed();
     option.payload["pull_request"]["head"]["sha"] = "--all".into();
+    let review = Trigger { name: "pull_request_review", ..scene.github.pushed() };
     let push = Trigger { name: "push", payload: json!({}) };
-    for (trigger, why) in [(option, "is not a commit id"), (push, "Run on pull_request")] {
-        assert_contains(&scene.fire(&trigger, &[]).exits(2).run.stderr, why);
+    for (trigger, why) in [
+        (option, "is not a commit id"),
+        (push, "Run on pull_request"),
+        (review, "has nothing to do for it"),
+    ] {
+        let ran = scene.fire(&trigger, &[]).exits(2);
+        assert_contains(&ran.run.stderr, why);
+        assert_contains(&ran.step.summary(), "did not finish");
+        assert_eq!(ran.step.output("status"), "incomplete");
     }
     assert_contains(&scene.repo.cli().arg("action").run().exits(2).stderr, "review --pr");
+}
+
+#[test]
+fn an_event_that_gets_secrets_does_not_blame_github_for_a_missing_key() {
+    let scene = Scene::of(Repo::with_defects(1));
+    scene.github.hub().from_fork = true;
+    let target = Trigger { name: "pull_request_target", ..scene.github.pushed() };
+    let run = json!({ "head_sha": scene.github.hub().head(), "head_repository": { "full_name": "author/shop" } });
+    let finished = Trigger { name: "workflow_run", payload: json!({ "workflow_run": run }) };
+    for trigger in [&target, &finished] {
+        let notice = without_key(&scene, trigger, &[]).exits(0).step.summary();
+        assert_contains(&notice, "its name in the workflow");
+        assert_lacks(&notice, "keeps secrets");
+    }
+    let mut dependabot = target;
+    dependabot.payload["pull_request"]["user"]["login"] = "dependabot[bot]".into();
+    assert_contains(
+        &without_key(&scene, &dependabot, &[]).exits(0).step.summary(),
+        "keeps secrets",
+    );
+}
+
+#[test]
+fn a_new_base_is_reviewed_and_other_edits_are_not() {
+    let repo = Repo::with_change(&[], &[("a.py", &defective("a.py", 0))]);
+    let (older_base, base) = (repo.git(&["rev-parse", "main"]), repo.git(&["rev-parse", "HEAD"]));
+    repo.git(&["branch", "--force", "main", &base]);
+    repo.write("b.py", "x = 1\n").commit("Stacked");
+    let (scene, gate) = (Scene::of(repo), [("fail-on", "high")]);
+    scene.review(&gate).exits(0);
+    scene.repo.git(&["branch", "--force", "main", &older_base]);
+    let edit = |changes| {
+        let mut edited = scene.github.pushed();
+        (edited.payload["action"], edited.payload["changes"]) = ("edited".into(), changes);
+        scene.fire(&edited, &gate)
+    };
+    assert_eq!(edit(json!({ "title": { "from": "WIP" } })).exits(0).github_requests, [""; 0]);
+
+    let retarget = json!({ "base": { "ref": { "from": "stack" } } });
+    scene.github.hub().draft = true;
+    edit(retarget.clone()).exits(0);
+    assert_eq!(scene.github.hub().head_states().last().unwrap(), "pending");
+    scene.github.hub().draft = false;
+    assert_eq!(edit(retarget).exits(1).places(), ["a.py:2"]);
+    assert_eq!(scene.github.hub().head_states().last().unwrap(), "failure");
+}
+
+#[test]
+fn a_run_with_no_model_tells_earlier_findings_from_the_checks() {
+    let scene = Scene::of(Repo::with_defects(2));
+    scene.review(&[]).exits(0);
+    scene.push(&[("a.py", "<<<<<<< HEAD\na = 1\n=======\na = 2\n>>>>>>> b\n")]);
+    for (input, kind) in [(("plan", "true"), "Plan"), (("engine", "none"), "Checks")] {
+        let text = scene.review(&[input]).exits(0).run.stdout;
+        let headline = text.lines().next().unwrap();
+        let opening =
+            format!("{kind} only: no model reviewed this change. The checks made 1 finding (");
+        assert!(headline.starts_with(&opening), "{headline}");
+        assert_contains(headline, "Earlier reviews left 2 findings (2 high).");
+    }
 }

@@ -107,3 +107,13 @@ fn a_sparse_checkout_that_cannot_get_its_files_is_not_used() {
     let ran = scene.fire_with(&scene.github.pushed(), |cli| cli.env("GITHUB_WORKSPACE", &root));
     assert_eq!(ran.exits(0).places(), ["src/file0.py:2"]);
 }
+
+#[test]
+fn without_a_workspace_the_checkout_in_the_current_folder_is_used() {
+    let scene = Scene::of(Repo::with_defects(1));
+    let root = scene.repo.root();
+    let ran =
+        scene.fire_with(&scene.github.pushed(), |cli| cli.dir(&root).env("GITHUB_WORKSPACE", ""));
+    assert_eq!(ran.exits(0).places(), ["src/file0.py:2"]);
+    assert_eq!(scene.github.hub().git_requests, 0);
+}

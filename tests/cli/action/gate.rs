@@ -122,3 +122,12 @@ fn a_merge_group_passes_without_a_model_or_a_key() {
     assert_eq!(ran.exits(0).model_requests, 0);
     assert_eq!(scene.github.hub().head_states(), ["success"]);
 }
+
+#[test]
+fn a_merge_group_needs_only_its_head_and_no_fetch_when_an_input_sets_the_gate() {
+    let scene = Scene::of(Repo::with_defects(1));
+    let payload = json!({ "merge_group": { "head_sha": scene.github.hub().head() } });
+    scene.fire(&Trigger { name: "merge_group", payload }, &GATE).exits(0);
+    let hub = scene.github.hub();
+    assert_eq!((hub.head_states(), hub.git_requests), (vec!["success".to_owned()], 0));
+}

@@ -5,9 +5,11 @@ mod fetching;
 mod gate;
 mod hostile;
 mod laptop;
+mod overlaps;
 mod posting;
 mod pushes;
 mod replies;
+mod saved;
 mod trouble;
 mod untrusted;
 

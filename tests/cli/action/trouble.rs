@@ -143,7 +143,7 @@ fn an_outage_warns_unless_there_is_a_gate_and_a_dead_key_always_fails() {
 }
 
 /// Starts a review whose model answers only after `meanwhile`.
-fn during_a_review(
+pub fn during_a_review(
     scene: &Scene,
     inputs: &[(&str, &str)],
     meanwhile: impl FnOnce(),
