@@ -1,7 +1,7 @@
 //! All that an agent can see: tracked content, masked. It never follows a link.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
@@ -56,13 +56,9 @@ struct TextCache {
     bytes: usize,
 }
 
-/// A file's bytes are kept from its second search on: many runs search only once.
-#[derive(Default)]
-struct Searched {
-    before: AtomicBool,
-    /// `None` for a file that is never searched.
-    bytes: OnceLock<Option<Vec<u8>>>,
-}
+/// A file's bytes are kept once an agent has searched it. The survey alone searches only once.
+/// `None` for a file that is never searched.
+type Searched = OnceLock<Option<Vec<u8>>>;
 
 impl Snapshot {
     pub(super) fn new(
@@ -119,15 +115,24 @@ impl Snapshot {
         wanted: impl Fn(&[u8]) -> bool + Sync,
         visit: impl Fn(&str, &Text) -> T + Sync,
     ) -> Vec<T> {
-        self.scan_raw(paths, |path, bytes| {
+        self.search(paths, true, |path, bytes| {
             Some(visit(path, &*wanted(bytes).then(|| self.read(Side::New, path))?.ok()?))
         })
     }
 
-    /// Like [`Self::scan`], on bytes that are not masked: `visit` must return none of them.
+    /// Like [`Self::scan`], but keeps nothing. The bytes are not masked: `visit` must return none of them.
     pub(crate) fn scan_raw<T: Send>(
         &self,
         paths: &[&str],
+        visit: impl Fn(&str, &[u8]) -> Option<T> + Sync,
+    ) -> Vec<T> {
+        self.search(paths, false, visit)
+    }
+
+    fn search<T: Send>(
+        &self,
+        paths: &[&str],
+        keep: bool,
         visit: impl Fn(&str, &[u8]) -> Option<T> + Sync,
     ) -> Vec<T> {
         let listing = &self.sides.new;
@@ -141,12 +146,14 @@ impl Snapshot {
         let search = |path: &&str| {
             let position = listing.position(path)?;
             let searched = &searched[position];
-            if let Some(bytes) = searched.bytes.get() {
+            if let Some(bytes) = searched.get() {
                 return visit(path, bytes.as_deref()?);
             }
             let bytes = self.searchable(&listing.entries()[position]);
             let result = bytes.as_deref().and_then(|bytes| visit(path, bytes));
-            self.keep(searched, bytes);
+            if keep {
+                self.keep(searched, bytes);
+            }
             result
         };
         paths.par_iter().filter_map(search).collect()
@@ -155,13 +162,8 @@ impl Snapshot {
     fn keep(&self, searched: &Searched, bytes: Option<Vec<u8>>) {
         let size = bytes.as_ref().map_or(0, Vec::len);
         let reserve = |used: usize| Some(used + size).filter(|&total| total <= SEARCH_CACHE_BYTES);
-        if (searched.before.swap(true, Ordering::Relaxed) || size == 0)
-            && self
-                .searched_bytes
-                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, reserve)
-                .is_ok()
-        {
-            let _ = searched.bytes.set(bytes);
+        if self.searched_bytes.fetch_update(Ordering::Relaxed, Ordering::Relaxed, reserve).is_ok() {
+            let _ = searched.set(bytes);
         }
     }
 

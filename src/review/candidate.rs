@@ -12,7 +12,7 @@ use crate::report::{Anchor, Finding, Place};
 use crate::secrets::MASK;
 
 const MAX_CITATIONS: usize = 8;
-const MAX_CITED_LINES: u32 = 60;
+const MAX_CITED_LINES: u32 = 40;
 
 impl Reviewer {
     pub(super) fn ground(&self, candidate: Candidate, task: &Task) -> Finding {

@@ -11,7 +11,9 @@ use crate::agent::{Ruling, Verdict};
 use crate::report::{Anchor, Finding, Source, State, digest};
 
 /// How many other findings a verifier is shown, to spot a shared cause.
-const KNOWN_SHOWN: usize = 20;
+const KNOWN_SHOWN: usize = 16;
+/// How many of those may be from files that its candidates do not name.
+const UNRELATED_SHOWN: usize = 4;
 
 pub struct Ledger {
     /// Hashes what a verdict on a finding rests on.
@@ -128,7 +130,12 @@ impl Ledger {
     pub fn known(&self, candidates: &[Finding]) -> Vec<Finding> {
         let near =
             candidates.iter().flat_map(Finding::places).flat_map(|place| self.in_file(&place.path));
-        let latest = self.raised.iter().rev().filter_map(|id| self.entries.get(id));
+        let latest = self
+            .raised
+            .iter()
+            .rev()
+            .filter(|id| candidates.iter().all(|candidate| candidate.id != **id));
+        let latest = latest.filter_map(|id| self.entries.get(id)).take(UNRELATED_SHOWN);
         let standing = near.chain(latest).map(|entry| &entry.finding).filter(|finding| {
             let stands = matches!(finding.state, State::Open | State::Declined)
                 && finding.source == Source::Model;

@@ -20,7 +20,7 @@ const OUTLINE_TOKENS: u32 = 3_000;
 const DESCRIPTION_TOKENS: u32 = 1_000;
 const NAMES_IN_OUTLINE: usize = 6;
 /// Lines around a candidate or a citation that a verifier is handed.
-const MARGIN: u32 = 5;
+const MARGIN: u32 = 2;
 
 /// What every agent of a run is told about the change.
 pub struct Overview {
