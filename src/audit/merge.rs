@@ -53,7 +53,8 @@ pub fn merge(reports: Vec<(String, Report)>) -> Option<Report> {
     faults.extend(is_mixed.then(|| "no model took part in some of the reports".to_owned()));
     let coverage = parts.iter().map(|part| part.coverage).sum::<Option<_>>();
     let is_partition = parts.len() == 1 || !shards.is_empty();
-    let mut merged = parts.into_iter().reduce(join)?;
+    let runs = parts.iter().filter(|part| part.subject.audit).flat_map(Report::bills).collect();
+    let mut merged = Report { runs, ..parts.into_iter().reduce(join)? };
     merged.coverage = coverage.filter(|_| faults.is_empty() && is_partition);
     if let Some(shard) = merged.subject.shard.take() {
         merged.subject.label = merged.subject.label.replace(&format!(", shard {shard}"), "");

@@ -26,11 +26,13 @@ pub fn withhold(mut report: Report, seal: &Seal) -> Report {
         severity: finding.severity,
         category: Category::Security,
         title: "A security finding".to_owned(),
-        body: "This repository is public, so the details are only in code scanning.".to_owned(),
+        body: "This repository may be public, so the details go only to code scanning, when the audit is posted.".to_owned(),
         verified: finding.verified,
         ..Finding::default()
     }));
     sort_findings(&mut report.findings);
+    // A model's account of the code can name what it found.
+    report.summary = None;
     report.sealed = (!hidden.is_empty()).then(|| seal.close(&hidden));
     report
 }

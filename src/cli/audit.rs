@@ -6,17 +6,16 @@ use anyhow::{Result, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::Exit;
-use super::deliver::deliver;
 use super::session::{Session, require_model};
 use super::signals::cancel_on_signal;
 use crate::audit::{self, Earlier};
-use crate::github::audit::Tracker;
+use crate::github::audit::{Source, Tracker, Webhook, has_lasting_key, log_seal};
 use crate::github::{Client, Target, variable};
 use crate::repo::Selection;
 use crate::report::{Report, Shard, digest};
 use crate::review::Prepared;
 use crate::settings::Flags;
-use crate::store::Store;
+use crate::store::{Seal, Store};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +28,7 @@ pub struct Args {
     /// Audit only part I of N. `agent-review report` merges the parts
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
-    /// Update the tracking issue and code scanning, and send alerts
+    /// Update the tracking issue and code scanning
     #[arg(long)]
     post: bool,
     #[command(flatten)]
@@ -46,15 +45,18 @@ pub async fn run(args: Args) -> Result<Exit> {
     let prepared =
         Prepared::load(&args.settings.invocation()?, Path::new("."), &selection, &args.paths)?;
     require_model(&prepared.settings, args.post)?;
-    let (settings, cancel) = (prepared.settings.clone(), cancel_on_signal()?);
-    if !args.post {
-        let (session, report) = audit(prepared, shard, None, &cancel).await?;
-        return Ok(session.deliver(&report));
-    }
-    let client = Client::new(Target::host_of(Path::new("."))?)?;
-    let tracker = Tracker::open(&client, &settings, prepared.change.branch.as_deref()).await?;
-    let (_, report) = audit(prepared, None, Some(&tracker), &cancel).await?;
-    Ok(deliver(&for_the_log(report, &tracker), &settings))
+    let (settings, cancel) = (&prepared.settings, cancel_on_signal()?);
+    let client = args.post.then(|| Client::new(Target::host_of(Path::new("."))?)).transpose()?;
+    let tracker = match &client {
+        Some(client) => {
+            Some(Tracker::open(client, settings, prepared.change.branch.as_deref()).await?)
+        }
+        None => None,
+    };
+    let root = prepared.change.root.iter().map(|root| root.as_os_str().as_encoded_bytes());
+    let identity = digest(root.chain(settings.name.as_deref().map(str::as_bytes)));
+    let (session, report) = audit(prepared, shard, tracker.as_ref(), &identity, &cancel).await?;
+    Ok(session.deliver(&report))
 }
 
 pub(super) fn shard_in_env() -> Result<Option<Shard>> {
@@ -64,52 +66,61 @@ pub(super) fn shard_in_env() -> Result<Option<Shard>> {
     variable("AGENT_REVIEW_SHARD").map(parse).transpose()
 }
 
-/// Audits, and with a `tracker` publishes all but a shard or a plan.
+/// Audits, and publishes all but a shard or a plan. The report is fit for the log.
 pub(super) async fn audit(
     mut prepared: Prepared,
     shard: Option<Shard>,
     tracker: Option<&Tracker<'_>>,
+    identity: &str,
     cancel: &CancellationToken,
 ) -> Result<(Session, Report)> {
+    let seal = log_seal(tracker).await;
     if let Some(shard) = shard {
+        ensure!(
+            seal.is_none() || has_lasting_key(),
+            "shards are encrypted where the repository may be public. Give every job the same secret as `state-key` (AGENT_REVIEW_STATE_KEY)"
+        );
         audit::narrow_to_shard(&mut prepared.change, shard);
     }
-    let seal = tracker.and_then(|tracker| tracker.seal.clone()).filter(|_| is_log_public());
-    // The verbose log names findings.
-    prepared.settings.verbose &= seal.is_none();
-    let store = match variable("AGENT_REVIEW_STATE_DIR") {
-        Some(folder) => Some(Store::at(Path::new(&folder).join("audit.jsonl"))),
-        None => {
-            let root = prepared.change.root.iter().map(|root| root.as_os_str().as_encoded_bytes());
-            Store::in_cache(
-                "audits",
-                &digest(root.chain(prepared.settings.name.as_deref().map(str::as_bytes))),
-            )
-        }
-    };
-    let store = store.map(|store| store.sealed(seal));
+    let publishes = shard.is_none() && !prepared.settings.plan;
+    let store = store_of(identity, seal.clone());
+    let webhook = Webhook::from_env(prepared.settings.alert_on)?.filter(|_| publishes);
+    if let Some(tracker) = tracker.filter(|_| publishes) {
+        tracker.require_on_branch(prepared.change.subject.head.as_deref().unwrap_or("")).await?;
+    }
+    if let Some(store) = store.as_ref().filter(|_| webhook.is_some()) {
+        Webhook::start_record(store);
+    }
     let earlier = match tracker {
         Some(tracker) => tracker.earlier().await,
         None => Earlier::default(),
     };
 
-    let session = Session::start(prepared).await?;
+    let session = match seal {
+        Some(_) => Session::start_unrecorded(prepared).await?,
+        None => Session::start(prepared).await?,
+    };
     let reviewer = &session.reviewer;
     let mut report = audit::run(reviewer, store.as_ref(), &earlier, cancel).await?;
-    if let Some(tracker) = tracker.filter(|_| shard.is_none() && !reviewer.settings.plan) {
-        tracker.publish(&mut report, &reviewer.templates).await;
+    if let Some(tracker) = tracker.filter(|_| publishes) {
+        tracker.publish(&mut report, &reviewer.templates, store.as_ref()).await;
+    } else if let Some(webhook) = webhook {
+        let folder = reviewer.change.root.as_deref().and_then(Path::file_name).unwrap_or_default();
+        let name = variable("GITHUB_REPOSITORY").unwrap_or(folder.to_string_lossy().into_owned());
+        let source = Source { name: &name, host: None, withholds: seal.is_some() };
+        webhook.send_unheard(&source, &mut report, store.as_ref()).await;
     }
-    Ok((session, report))
+    if seal.is_some() && reviewer.settings.trace.is_some() {
+        report.notes.push("No trace was written, since the repository may be public".to_owned());
+    }
+    Ok((session, seal.iter().fold(report, audit::withhold)))
 }
 
-/// In a public repository's workflow, anyone can read the log, the cache and the artifacts.
-pub(super) fn for_the_log(report: Report, tracker: &Tracker<'_>) -> Report {
-    match &tracker.seal {
-        Some(seal) if is_log_public() => audit::withhold(report, seal),
-        _ => report,
-    }
-}
-
-pub(super) fn is_log_public() -> bool {
-    ["GITHUB_ACTIONS", "GITHUB_EVENT_NAME"].into_iter().any(|name| variable(name).is_some())
+/// `identity` tells this audit from the others in the user's cache.
+pub(super) fn store_of(identity: &str, seal: Option<Seal>) -> Option<Store> {
+    let store = match variable("AGENT_REVIEW_STATE_DIR") {
+        Some(folder) => Store::at(Path::new(&folder).join("audit.jsonl")),
+        None => Store::in_cache("audits", identity)?,
+    };
+    Some(store.sealed(seal))
 }

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::audit::for_the_log;
+use super::audit::store_of;
 use super::config::work_tree_config;
 use super::deliver::{check_output, deliver};
 use super::{Exit, saved_review};
 use crate::audit;
-use crate::github::audit::{Tracker, seal_for};
-use crate::github::{Client, Target, variable};
+use crate::github::audit::{Tracker, log_seal, workflow_seal};
+use crate::github::{Client, Target};
 use crate::report::{Failure, FailureKind, REPORT_VERSION, Report};
 use crate::review::secrets_of;
 use crate::settings::{Flags, RepositoryConfig, Settings, read_within};
@@ -41,22 +41,21 @@ pub async fn run(args: Args) -> Result<Exit> {
     let settings = args.settings.invocation()?.resolve(&config)?;
     check_output(&settings)?;
     if !args.post {
-        let seal = variable("GITHUB_REPOSITORY").and_then(|repository| seal_for(&repository));
-        let (report, was_sealed) = merged(&args.files, seal.as_ref(), &settings)?;
-        let seal = seal.filter(|_| was_sealed && super::audit::is_log_public());
+        let report = merged(&args.files, workflow_seal().as_ref(), &settings)?;
+        let seal = if report.subject.audit { log_seal(None).await } else { None };
         return Ok(deliver(&seal.iter().fold(report, audit::withhold), &settings));
     }
     let first =
         args.files.iter().flat_map(|file| json_files(file)).find_map(|file| read(&file).ok());
     if first.is_some_and(|report| !report.subject.audit) {
-        let (report, _) = merged(&args.files, None, &settings)?;
+        let report = merged(&args.files, None, &settings)?;
         return saved_review::post(&args.settings.invocation()?, args.pr.as_deref(), report).await;
     }
     ensure!(args.pr.is_none(), "--pr posts a review, and none of the files holds one");
     let client = Client::new(Target::host_of(Path::new("."))?)?;
     let tracker = Tracker::open(&client, &settings, None).await?;
     let report = publish(&args.files, &tracker, &settings, &Templates::builtin()).await?;
-    Ok(deliver(&for_the_log(report, &tracker), &settings))
+    Ok(deliver(&report, &settings))
 }
 
 pub(super) async fn publish(
@@ -65,31 +64,32 @@ pub(super) async fn publish(
     settings: &Settings,
     templates: &Templates,
 ) -> Result<Report> {
-    let (mut report, _) = merged(files, tracker.seal.as_ref(), settings)?;
+    let mut report = merged(files, tracker.seal.as_ref(), settings)?;
     ensure!(
         report.subject.audit
             && report.subject.head.as_deref().is_some_and(crate::github::is_commit_id),
         "these are not the reports of an audit. Post a review with `agent-review report FILE --post`"
     );
+    let seal = log_seal(Some(tracker)).await;
     if !settings.plan {
-        tracker.publish(&mut report, templates).await;
+        tracker.require_on_branch(report.subject.head.as_deref().unwrap_or_default()).await?;
+        let store = store_of(&tracker.identity(), seal.clone());
+        tracker.publish(&mut report, templates, store.as_ref()).await;
     }
-    Ok(report)
+    Ok(seal.iter().fold(report, audit::withhold))
 }
 
-/// The reports as one, and whether any was sealed. A file that cannot be read is a missing shard.
-fn merged(files: &[PathBuf], seal: Option<&Seal>, settings: &Settings) -> Result<(Report, bool)> {
-    let mut was_sealed = false;
-    let mut load = |file: PathBuf| {
-        let report = read(&file).inspect(|report| was_sealed |= report.sealed.is_some());
+/// The reports as one. A file that cannot be read is a missing shard.
+fn merged(files: &[PathBuf], seal: Option<&Seal>, settings: &Settings) -> Result<Report> {
+    let load = |file: PathBuf| {
         let name = file.display().to_string();
-        report
+        read(&file)
             .and_then(|report| audit::restore(report, seal))
             .map_err(|error| format!("cannot use {name}: {error:#}"))
             .map(|report| (name, report))
     };
     let (reports, faults): (Vec<_>, Vec<_>) =
-        files.iter().flat_map(|file| json_files(file)).unique().map(&mut load).partition_result();
+        files.iter().flat_map(|file| json_files(file)).unique().map(load).partition_result();
     let Some(mut report) = audit::merge(reports) else {
         bail!(faults.into_iter().next().unwrap_or_else(|| format!(
             "there is no .json report in {}",
@@ -97,7 +97,7 @@ fn merged(files: &[PathBuf], seal: Option<&Seal>, settings: &Settings) -> Result
         )));
     };
     faults.into_iter().for_each(|fault| report.fail(Failure::new(FailureKind::Shard, fault)));
-    Ok((secrets_of(settings)?.mask_fields(report), was_sealed))
+    Ok(secrets_of(settings)?.mask_fields(report))
 }
 
 fn read(file: &Path) -> Result<Report> {

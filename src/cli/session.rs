@@ -38,6 +38,15 @@ impl Session {
         })
     }
 
+    /// For a run whose findings outsiders must not read: no trace, timeline or verbose log.
+    pub async fn start_unrecorded(prepared: Prepared) -> Result<Self> {
+        let (settings, events) = (&prepared.settings, &prepared.events);
+        deliver::check_output(settings)?;
+        let _progress = (!settings.plan).then(|| progress::attach(events, false));
+        let reviewer = Reviewer::new(prepared, Extensions::default()).await?;
+        Ok(Self { reviewer, events: None, _progress, _recording: None })
+    }
+
     /// Writes the report. As a web page, it also holds the diff and the timeline.
     pub fn deliver(self, report: &Report) -> Exit {
         let Reviewer { settings, change, .. } = &self.reviewer;

@@ -65,6 +65,13 @@ pub fn branch(repository: &Repository, name: &str) -> Option<String> {
         .then(|| String::from_utf8_lossy(reference.shorthand_bytes()).into_owned())
 }
 
+/// Like [`branch`], but as the server calls it: `origin/main` is `main`.
+pub fn pushed_name(repository: &Repository, name: &str) -> Option<String> {
+    let branch = branch(repository, name)?;
+    let is_remote = repository.find_branch(&branch, git2::BranchType::Remote).is_ok();
+    Some(if is_remote { branch.split_once('/')?.1.to_owned() } else { branch })
+}
+
 /// `name` itself, then its upstream: a local `main` is often weeks behind, or absent.
 fn tips(repository: &Repository, name: &str) -> Vec<Oid> {
     let resolve =

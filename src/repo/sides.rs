@@ -164,6 +164,8 @@ impl Span {
                 };
                 (span.new, span.trusted) = (Some(id), named.as_ref().map(|_| id));
                 span.about.subject.audit = true;
+                span.about.branch =
+                    base::pushed_name(repository, named.as_deref().unwrap_or("HEAD"));
                 format!("all files at {:.7}", id.to_string())
             }
             Selection::Patch { .. } => String::new(),

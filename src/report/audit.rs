@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Estimate, digest, dollars};
+use super::{Estimate, Report, digest, dollars};
 
 /// Part `index` of `count`, counted from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -54,6 +54,26 @@ impl TryFrom<String> for Shard {
 impl From<Shard> for String {
     fn from(shard: Shard) -> String {
         shard.to_string()
+    }
+}
+
+/// What one run cost. Its id lets a report be published twice and paid for once.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Bill {
+    pub id: String,
+    pub cost_usd: Option<f64>,
+}
+
+impl Report {
+    /// One for each run that went into this report.
+    pub fn bills(&self) -> Vec<Bill> {
+        if !self.runs.is_empty() {
+            return self.runs.clone();
+        }
+        let shard = self.subject.shard.map_or(0, |shard| shard.index);
+        let usage = self.usage;
+        let marks = [shard.into(), self.duration_ms, usage.prompt_tokens(), usage.output_tokens];
+        vec![Bill { id: digest(marks.map(u64::to_le_bytes)), cost_usd: usage.cost_usd }]
     }
 }
 

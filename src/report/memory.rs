@@ -1,6 +1,6 @@
 //! What one run hands to the next: a projection of its report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,9 @@ pub struct Memory {
     pub findings: BTreeMap<String, Finding>,
     #[serde(default)]
     pub summary: Option<String>,
+    /// The findings that are no news to an audit's webhook. `None` until there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alerted: Option<BTreeSet<String>>,
 }
 
 impl Memory {
@@ -31,6 +34,7 @@ impl Memory {
             };
         }
         self.summary = checkpoint.summary.or(self.summary.take());
+        self.alerted = checkpoint.alerted.or(self.alerted.take());
     }
 
     /// Silences a finding for good. Returns whether `id` is known.
@@ -44,7 +48,13 @@ impl Memory {
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { version: VERSION, files: BTreeMap::new(), findings: BTreeMap::new(), summary: None }
+        Self {
+            version: VERSION,
+            files: BTreeMap::new(),
+            findings: BTreeMap::new(),
+            summary: None,
+            alerted: None,
+        }
     }
 }
 
@@ -62,6 +72,7 @@ impl From<&Report> for Memory {
                 .map(|finding| (finding.id.clone(), Finding { excerpt: None, ..finding.clone() }))
                 .collect(),
             summary: report.summary.clone(),
+            alerted: None,
         }
     }
 }

@@ -10,7 +10,7 @@ mod usage;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub use audit::{Coverage, Shard};
+pub use audit::{Bill, Coverage, Shard};
 pub use failure::{Failure, FailureKind};
 pub use finding::{Anchor, Category, Excerpt, Finding, Place, Severity, Source, State};
 pub use memory::Memory;
@@ -60,6 +60,9 @@ pub struct Report {
     /// How far an audit has come.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
+    /// The runs that a merged audit is made of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub runs: Vec<Bill>,
     /// A public repository's security findings, encrypted. `findings` has a stand-in for each.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sealed: Option<String>,

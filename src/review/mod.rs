@@ -194,6 +194,7 @@ impl Reviewer {
             instructions: self.rules.loaded().iter().map(|loaded| loaded.path.clone()).collect(),
             plan: (agents.is_none() || self.change.subject.audit).then_some(planned),
             coverage: None,
+            runs: Vec::new(),
             sealed: None,
             stages,
             duration_ms: 0,

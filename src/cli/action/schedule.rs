@@ -8,11 +8,11 @@ use super::Action;
 use super::conclusion::conclude;
 use crate::agent::missing_key;
 use crate::cli::Exit;
-use crate::cli::audit::{audit, for_the_log, shard_in_env};
+use crate::cli::audit::{audit, shard_in_env};
 use crate::cli::deliver::deliver;
 use crate::cli::pull_request::Outcome;
 use crate::cli::report::publish;
-use crate::github::audit::{Tracker, seal_for};
+use crate::github::audit::{Tracker, commit_to_audit};
 use crate::github::{LocalClone, variable};
 use crate::repo::Selection;
 use crate::review::Prepared;
@@ -25,13 +25,11 @@ impl Action {
             shard.is_none() || reports.is_none(),
             "`shard` and `reports` belong to different jobs. Remove one"
         );
-        let commit = variable("GITHUB_SHA");
-        let clone =
-            LocalClone::open(self.workspace.as_deref(), commit.as_deref().unwrap_or_default())
-                .await?;
-        self.unless_cancelled(clone.fetch(&self.client.host, commit.as_deref().as_slice())).await?;
-        let prepared =
-            Prepared::load(&self.invocation, clone.dir(), &Selection::WholeTree { commit }, &[])?;
+        let commit = self.unless_cancelled(commit_to_audit(&self.client)).await?;
+        let clone = LocalClone::open(self.workspace.as_deref(), &commit).await?;
+        self.unless_cancelled(clone.fetch(&self.client.host, &[&commit])).await?;
+        let selection = Selection::WholeTree { commit: Some(commit) };
+        let prepared = Prepared::load(&self.invocation, clone.dir(), &selection, &[])?;
         let settings = prepared.settings.clone();
         let tracker = self.unless_cancelled(Tracker::open(&self.client, &settings, None)).await?;
 
@@ -46,16 +44,9 @@ impl Action {
                         "there is no model key: {hint}. For the checks alone, set `engine: none`"
                     );
                 }
-                ensure!(
-                    shard.is_none()
-                        || tracker.seal.is_none()
-                        || seal_for(&self.client.host.repository).is_some(),
-                    "a public repository's shards are encrypted. Give every job the same secret as `state-key`"
-                );
-                audit(prepared, shard, Some(&tracker), &self.cancel).await?.1
+                audit(prepared, shard, Some(&tracker), &tracker.identity(), &self.cancel).await?.1
             }
         };
-        let report = for_the_log(report, &tracker);
         let exit = deliver(&report, &settings);
         conclude(Outcome { report, published: None, exit }, settings.fail_on.is_some())
     }

@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use super::Tracker;
 use super::page::Page;
 use super::record::Record;
-use super::{Tracker, seal_for};
+use super::secrecy::seal_for;
 use crate::github::{Command, Error, Permission, Role, clipped};
 use crate::report::digest;
 

@@ -1,34 +1,28 @@
 //! Publishes an audit: one tracking issue, code scanning, and alerts.
 
 mod alert;
+mod branch;
 mod issue;
 mod page;
 mod record;
 mod scanning;
+mod secrecy;
 
 use anyhow::Result;
 use serde::Deserialize;
 
 use super::marker::Marker;
-use super::{Client, Permission, variable};
+use super::{Client, Error, Host, Permission, variable};
 use crate::audit::{Earlier, is_withheld};
-use crate::report::{Failure, FailureKind, Finding, Report, Status};
+use crate::report::{Failure, FailureKind, Finding, Report, Status, digest};
 use crate::settings::Settings;
-use crate::store::Seal;
+use crate::store::{Seal, Store};
 use crate::template::Templates;
-use alert::Webhook;
+pub use alert::{Source, Webhook};
+pub use branch::commit_to_audit;
 use record::Record;
-
-/// The secrets that can key the encryption, in the order in which they are tried.
-const KEY_VARIABLES: [&str; 7] = [
-    "AGENT_REVIEW_STATE_KEY",
-    "ANTHROPIC_API_KEY",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "OPENAI_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "ANTHROPIC_FOUNDRY_API_KEY",
-    "AWS_BEARER_TOKEN_BEDROCK",
-];
+use secrecy::seal_for;
+pub use secrecy::{has_lasting_key, log_seal, workflow_seal};
 
 /// The audits of one branch of one repository.
 pub struct Tracker<'a> {
@@ -48,23 +42,26 @@ struct Repository {
     default_branch: String,
 }
 
-/// The seal that this run's secrets give, if it has any.
-pub fn seal_for(repository: &str) -> Option<Seal> {
-    KEY_VARIABLES.into_iter().find_map(variable).map(|secret| Seal::new(&secret, repository))
+impl Repository {
+    async fn read(client: &Client) -> Result<Self, Error> {
+        client.get("", Permission::ReadContents).await
+    }
 }
 
 impl<'a> Tracker<'a> {
-    /// Fails when it cannot tell whether the repository is public.
+    /// `branch` is that of the audited commit, if known. Fails when it cannot tell
+    /// whether the repository is public.
     pub async fn open(
         client: &'a Client,
         settings: &Settings,
         branch: Option<&str>,
     ) -> Result<Self> {
         let webhook = Webhook::from_env(settings.alert_on)?;
-        let repository: Repository = client.get("", Permission::ReadContents).await?;
+        let repository = Repository::read(client).await?;
         let default = format!("refs/heads/{}", repository.default_branch);
-        let reference = variable("GITHUB_REF")
-            .or(branch.map(|branch| format!("refs/heads/{branch}")))
+        let reference = branch
+            .map(|branch| format!("refs/heads/{branch}"))
+            .or(variable("GITHUB_REF"))
             .unwrap_or(default.clone());
         // A run by hand on another branch must not close the default branch's findings.
         let other_branch =
@@ -76,6 +73,11 @@ impl<'a> Tracker<'a> {
         Ok(Self { client, name, reference, seal, webhook })
     }
 
+    /// The same on every night, wherever the repository was fetched to.
+    pub fn identity(&self) -> String {
+        digest([&self.client.host.repository_url(), &self.name])
+    }
+
     /// The findings and dismissals that the issue holds. An issue that cannot be read holds
     /// none, and [`Self::publish`] reports that.
     pub async fn earlier(&self) -> Earlier {
@@ -85,10 +87,13 @@ impl<'a> Tracker<'a> {
     }
 
     /// Applies dismissals to `report`, and records in it whatever could not be published.
-    pub async fn publish(&self, report: &mut Report, templates: &Templates) {
-        if self.seal.is_some() && KEY_VARIABLES.into_iter().all(|name| variable(name).is_none()) {
+    pub async fn publish(&self, report: &mut Report, templates: &Templates, store: Option<&Store>) {
+        if self.seal.is_some() && !has_lasting_key() {
             report.notes.push("This public repository's audit state is encrypted with a key that no later run has. Set `state-key`".to_owned());
         }
+        let host = &self.client.host;
+        let source =
+            Source { name: &host.repository, host: Some(host), withholds: self.seal.is_some() };
         // Read again, since a maintainer may have dismissed something during the audit.
         let issue = match self.read_issue().await {
             Ok(issue) => issue,
@@ -96,18 +101,35 @@ impl<'a> Tracker<'a> {
                 let is_whole = is_whole(report);
                 report.fail(error.posting("the tracking issue"));
                 let findings = report.findings.clone();
-                return self.scan(report, is_whole.then_some(findings)).await;
+                self.scan(report, is_whole.then_some(findings)).await;
+                if let Some(webhook) = &self.webhook {
+                    webhook.send_unheard(&source, report, store).await;
+                }
+                return;
             }
         };
         let earlier = issue.as_ref().map(|issue| issue.record.clone()).unwrap_or_default();
+        if let Some((commit, published)) = report.subject.head.clone().zip(earlier.commit.as_ref())
+        {
+            match self.is_outdated(&commit, published).await {
+                Ok(false) => {}
+                Ok(true) => {
+                    let why = format!(
+                        "Nothing was published: the tracking issue is at {published:.7}, which is newer than {commit:.7}. Audit the latest commit"
+                    );
+                    return report.fail(Failure::new(FailureKind::Posting, why));
+                }
+                Err(error) => return report.fail(error.posting("the audit")),
+            }
+        }
         let (mut record, news) = Record::after(earlier, report);
         self.scan(report, record.is_exhaustive().then(|| record.open().cloned().collect())).await;
 
         if let Some(webhook) = &self.webhook {
             record.unalerted.extend(news.new.iter().cloned());
-            let due: Vec<&Finding> =
-                record.open().filter(|finding| record.unalerted.contains(&finding.id)).collect();
-            match webhook.send(self, report, &due).await {
+            let open: Vec<&Finding> = record.open().collect();
+            let is_new = |finding: &Finding| record.unalerted.contains(&finding.id);
+            match webhook.send(&source, report, &open, is_new, store).await {
                 Ok(()) => record.unalerted.clear(),
                 Err(failure) => report.fail(failure),
             }
@@ -150,10 +172,10 @@ impl<'a> Tracker<'a> {
     fn marker(&self, kind: &str) -> Marker {
         Marker::new(kind, if self.name.is_empty() { "audit" } else { &self.name })
     }
+}
 
-    fn scanning_url(&self) -> String {
-        format!("{}/security/code-scanning", self.client.host.repository_url())
-    }
+fn scanning_url(host: &Host) -> String {
+    format!("{}/security/code-scanning", host.repository_url())
 }
 
 /// A model has seen every file of the repository as it is now.

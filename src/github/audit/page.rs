@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::Tracker;
 use super::record::{News, Record};
+use super::{Tracker, scanning_url};
 use crate::github::{BODY_LIMIT, clipped, halvings};
 use crate::render::markdown::{code_span, inert_line};
 use crate::render::{counted, coverage, location};
@@ -56,13 +56,15 @@ impl Page<'_> {
             .iter()
             .filter(|failure| !matches!(failure.kind, FailureKind::Budget | FailureKind::Timeout));
         json!({
-            "total": counted(new.len() + open.len() + record.ids.len(), "open finding"),
+            "total": counted(new.len() + open.len() + record.ids.len() + record.forgotten, "open finding"),
             "new": self.list(new, listed),
             "open": self.list(open, listed),
             "fixed": self.list(in_state(State::Fixed).collect(), listed),
             "dismissed": self.list(in_state(State::Declined).collect(), listed / 4),
             "newly_fixed": news.fixed,
             "unlisted": record.ids.len(),
+            "has_gaps": record.has_gaps,
+            "forgotten": (record.forgotten > 0).then(|| counted(record.forgotten, "security finding")),
             "incomplete": report.status == Status::Incomplete,
             "checks_only": report.status == Status::ChecksOnly,
             "problems": problems.take(5).map(|failure| inert_line(clipped(&failure.message, BODY_BYTES))).collect_vec(),
@@ -72,7 +74,7 @@ impl Page<'_> {
             "cost": dollars(report.usage.cost_usd),
             "total_cost": report.usage.cost_usd.map(|_| dollars(Some(record.total_cost_usd))),
             "run_url": tracker.client.host.run_url(),
-            "scanning_url": tracker.scanning_url(),
+            "scanning_url": scanning_url(&tracker.client.host),
         })
     }
 

@@ -17,6 +17,8 @@ const PAYLOAD_BYTES: usize = 42_000;
 /// The ids of more open findings would not fit.
 const MAX_OPEN: usize = 3_000;
 const RECENTLY_FIXED: usize = 10;
+/// Enough for the largest matrix.
+const MAX_BILLS: usize = 256;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,10 +34,14 @@ pub struct Record {
     /// Each finding's file as the audit that last saw the finding had it.
     contents: BTreeMap<String, String>,
     /// Some earlier findings are lost: the marker was damaged, or the key has changed.
-    has_gaps: bool,
+    pub has_gaps: bool,
     /// How many of those were open security findings. That many are not announced a second time.
-    forgotten: usize,
+    pub forgotten: usize,
     pub total_cost_usd: f64,
+    /// The commit of the last audit.
+    pub commit: Option<String>,
+    /// The latest runs at that commit whose cost is in the total.
+    paid: Vec<String>,
 }
 
 /// The ids that one audit changed.
@@ -147,6 +153,7 @@ impl Record {
         earlier.ids.retain(|id| {
             !is_whole && !mentioned.contains(id) && !earlier.dismissed.contains_key(id)
         });
+        earlier.charge(report);
         let record = Record {
             findings: open
                 .into_iter()
@@ -156,10 +163,24 @@ impl Record {
             contents,
             has_gaps: earlier.has_gaps && !is_whole && !is_rechecked,
             forgotten: if is_whole { 0 } else { earlier.forgotten },
-            total_cost_usd: earlier.total_cost_usd + report.usage.cost_usd.unwrap_or_default(),
             ..earlier
         };
         (record, news)
+    }
+
+    fn charge(&mut self, report: &Report) {
+        if self.commit != report.subject.head {
+            (self.commit, self.paid) = (report.subject.head.clone(), Vec::new());
+        }
+        for bill in report.bills() {
+            if let Some(cost) = bill.cost_usd.filter(|cost| *cost > 0.0)
+                && !self.paid.contains(&bill.id)
+            {
+                self.total_cost_usd += cost;
+                self.paid.insert(0, bill.id);
+            }
+        }
+        self.paid.truncate(MAX_BILLS);
     }
 
     fn with_dismissal(&self, finding: Finding) -> Finding {
@@ -220,6 +241,8 @@ impl Record {
             has_gaps: self.has_gaps,
             forgotten: self.forgotten,
             total_cost_usd: self.total_cost_usd,
+            commit: self.commit.clone(),
+            paid: std::mem::take(&mut self.paid),
             ..Record::default()
         };
         let is_empty = self.findings.is_empty()
@@ -252,7 +275,7 @@ impl Record {
             Some(Some(mut all)) => {
                 all.findings.extend(plain.findings);
                 all.contents.extend(plain.contents);
-                all
+                Record { paid: plain.paid, ..all }
             }
         }
     }

@@ -1,5 +1,7 @@
 //! `audit` and `report`, alone and as the Action's nightly run.
 
+mod alerts;
+mod commits;
 mod nightly;
 mod nights;
 mod public;
@@ -10,7 +12,7 @@ use std::cell::Cell;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::support::github::{GitHubServer, Step, Trigger, text};
+use crate::support::github::{GitHubServer, REPOSITORY, Step, Trigger, text};
 use crate::support::{Cli, ModelServer, Reply, Repo, Request, Run, planted};
 
 /// `files` files on `main`, each with a planted defect on line 2.
@@ -116,15 +118,29 @@ impl Nightly {
         self.cache.set(self.cache.get() + 1);
     }
 
-    fn run(&self, model: &ModelServer, inputs: &[(&str, &str)]) -> (Step, Run) {
+    /// The nightly step, with no commit, branch or cache.
+    fn bare_step(&self, model: &ModelServer) -> (Step, Cli) {
         let trigger = Trigger { name: "schedule", payload: json!({ "schedule": "17 3 * * *" }) };
         let (step, cli) = Step::prepare(&self.github, &trigger);
+        (step, cli.model(model))
+    }
+
+    /// The binary in a checkout of the repository.
+    fn terminal(&self, model: &ModelServer) -> Cli {
+        self.github.serve(self.repo.cli()).env("GITHUB_REPOSITORY", REPOSITORY).model(model)
+    }
+
+    fn webhook(&self) -> String {
+        format!("{}/webhook", self.github.hub().url)
+    }
+
+    fn run(&self, model: &ModelServer, inputs: &[(&str, &str)]) -> (Step, Run) {
+        let (step, cli) = self.bare_step(model);
         let cli = cli
-            .model(model)
             .env("GITHUB_SHA", self.repo.git(&["rev-parse", "HEAD"]))
             .env("GITHUB_REF", self.repo.git(&["symbolic-ref", "HEAD"]))
             .env("AGENT_REVIEW_STATE_DIR", self.state())
-            .env("AGENT_REVIEW_SLACK_WEBHOOK", format!("{}/webhook", self.github.hub().url));
+            .env("AGENT_REVIEW_SLACK_WEBHOOK", self.webhook());
         let input = |cli: Cli, (name, value): &(&str, &str)| {
             cli.env(&format!("AGENT_REVIEW_{name}"), value)
         };

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Nightly, audit, blind, id_in, identities, mend, plant, repo, with_security};
-use crate::support::github::{Fault, REPOSITORY, text};
+use crate::support::github::{Fault, text};
 use crate::support::{ModelServer, assert_contains, assert_lacks};
 
 #[test]
@@ -126,7 +126,7 @@ fn what_could_not_be_posted_is_posted_once_later() {
     assert_contains(&step.summary(), "src/new.py");
     nightly.night(&model);
     assert_contains(&nightly.issue(), "**2 open findings**");
-    assert_eq!(nightly.our_comments().len(), 1);
+    assert_eq!((nightly.our_comments().len(), nightly.messages().len()), (1, 2));
 }
 
 #[test]
@@ -173,10 +173,7 @@ fn more_findings_than_an_issue_holds_are_neither_closed_nor_repeated() {
 #[test]
 fn posting_from_a_terminal_keeps_the_findings_of_other_paths() {
     let (nightly, model) = (Nightly::new(repo(3)), ModelServer::planted());
-    let post = |args: &[&str]| {
-        let cli = nightly.github.serve(nightly.repo.cli()).env("GITHUB_REPOSITORY", REPOSITORY);
-        cli.model(&model).args(args).arg("--post").json().exits(0)
-    };
+    let post = |args: &[&str]| nightly.terminal(&model).args(args).arg("--post").json().exits(0);
     post(&["audit"]);
     mend(&nightly.repo, "src/file0.py").commit("Mend");
     post(&["audit", "src/file0.py"]);
