@@ -99,20 +99,17 @@ impl Record {
 
         // An audit that was not told of a finding closes it only on the evidence of its file.
         let unmentioned = before.into_iter().filter(|finding| !mentioned.contains(&finding.id));
-        let carried = unmentioned.filter_map(|finding| {
-            match (finding.state, files.get(home(&finding)).map(|file| file.status)) {
-                (State::Open, None) if has_all_shards && report.subject.covers(home(&finding)) => {
-                    Some(Finding { state: State::Fixed, ..finding })
+        let carried = unmentioned.map(|finding| {
+            let is_gone = match files.get(home(&finding)).map(|file| file.status) {
+                None => has_all_shards && report.subject.covers(home(&finding)),
+                Some(FileStatus::Reviewed | FileStatus::Unchanged) => {
+                    content(&finding).as_ref() != earlier.contents.get(&finding.id)
                 }
-                (State::Open, Some(FileStatus::Skipped)) if report.status != Status::ChecksOnly => {
-                    None
-                }
-                (State::Open, Some(FileStatus::Reviewed | FileStatus::Unchanged))
-                    if content(&finding).as_ref() != earlier.contents.get(&finding.id) =>
-                {
-                    Some(Finding { state: State::Fixed, ..finding })
-                }
-                _ => Some(finding),
+                Some(FileStatus::Skipped | FileStatus::Failed) => false,
+            };
+            match finding.state {
+                State::Open if is_gone => Finding { state: State::Fixed, ..finding },
+                _ => finding,
             }
         });
         let kept = current.filter(|finding| match finding.state {

@@ -140,6 +140,15 @@ fn code_scanning_is_optional_and_alerts_have_a_threshold() {
 }
 
 #[test]
+fn leaving_a_file_out_neither_closes_its_findings_nor_makes_them_news_again() {
+    let (nightly, model) = (Nightly::new(repo(2)), ModelServer::planted());
+    for inputs in [&[][..], &[("INCLUDE", "file0.py")], &[("EXCLUDE", "file0.py")], &[]] {
+        nightly.run(&model, inputs).1.exits(0);
+        assert_eq!((nightly.alerts().len(), nightly.our_comments().len()), (2, 0));
+    }
+}
+
+#[test]
 fn another_branch_has_its_own_issue_and_alerts() {
     let (nightly, model) = (Nightly::new(repo(1)), ModelServer::planted());
     nightly.night(&model);
