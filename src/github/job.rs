@@ -36,6 +36,7 @@ pub enum Notice {
     Draft,
     NoKey { gating: bool, withheld: bool },
     NoKeyInThread,
+    DismissalWaits,
     Superseded,
     ExtraSummary,
     Unreviewed,

@@ -1,5 +1,7 @@
 //! Prompts and comment wording: handlebars templates that a repository can override.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result, anyhow, ensure};
 use handlebars::template::{Template, TemplateElement};
 use handlebars::{Handlebars, no_escape};
@@ -15,6 +17,7 @@ const OVERRIDES: &str = ".agent-review/templates/";
 const MAX_OVERRIDE_BYTES: usize = 64 * 1024;
 const MAX_OVERRIDE_BLOCKS: usize = 200;
 
+#[derive(Clone)]
 pub struct Templates {
     registry: Handlebars<'static>,
     /// The text of every prompt, in name order.
@@ -23,6 +26,11 @@ pub struct Templates {
 
 impl Templates {
     pub fn builtin() -> Self {
+        static PARSED: LazyLock<Templates> = LazyLock::new(Templates::parse_builtin);
+        PARSED.clone()
+    }
+
+    fn parse_builtin() -> Self {
         let mut registry = Handlebars::new();
         registry.set_strict_mode(true);
         registry.register_escape_fn(no_escape);

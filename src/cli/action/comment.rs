@@ -4,9 +4,10 @@ use anyhow::Result;
 
 use super::Action;
 use super::conclusion::skip;
+use crate::agent::missing_key;
 use crate::cli::Exit;
 use crate::cli::pull_request::{Loaded, Spending};
-use crate::github::{Command, Remark, Role};
+use crate::github::{Command, Notice, Origin, Remark, Role};
 
 const NOT_FOR_US: &str = "The comment asks nothing of agent-review.";
 
@@ -43,7 +44,11 @@ impl Action {
 
     /// The decline itself is read from the comment, as in every run.
     async fn dismiss(&self, loaded: Loaded<'_>, remark: &Remark, id: &str) -> Result<Exit> {
-        let Loaded { job, pull, history, .. } = &loaded;
+        let Loaded { job, pull, history, prepared, .. } = &loaded;
+        // Where GitHub keeps the secrets back, the token cannot write either.
+        if remark.origin == Origin::WithoutSecrets && missing_key(&prepared.settings).is_some() {
+            return skip(&job.words(&Notice::DismissalWaits));
+        }
         let explained = job.explain_dismissal(pull, history, remark, id).await;
         explained.map_err(|error| error.posting("the reply"))?;
         if !history.knows(id) {

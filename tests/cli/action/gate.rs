@@ -35,6 +35,16 @@ fn a_dismissal_counts_even_if_its_own_run_never_happened() {
 }
 
 #[test]
+fn a_dismissal_in_a_forks_thread_waits_for_a_run_that_can_write() {
+    let (scene, dismissal) = blocked();
+    scene.github.hub().from_fork = true;
+    scene.github.hub().read_only = true;
+    let reply = scene.github.replied("maintainer", "src/file0.py", &dismissal);
+    let ran = super::events::without_key(&scene, &reply, &GATE).exits(0);
+    assert_contains(&ran.step.summary(), "shows at the next run");
+}
+
+#[test]
 fn the_author_cannot_decline_what_blocks_them_unless_an_admin() {
     let (scene, dismissal) = blocked();
     scene.github.hub().resolve("author", "src/file0.py");
