@@ -18,6 +18,8 @@ const MAX_LINE_BYTES: usize = 500;
 const MAX_BODY_LINES: usize = 200;
 /// Up to here, the faster automaton also builds quickly.
 const MAX_NAMES_FOR_TABLE: usize = 2_000;
+/// Its build time grows with the square of a repetitive name.
+const MAX_NAME_BYTES_FOR_TABLE: usize = 100;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Hit {
@@ -35,7 +37,9 @@ pub fn search(snapshot: &Snapshot, files: &[u32], names: &[&str]) -> Vec<Vec<Hit
     if files.is_empty() {
         return hits;
     }
-    let kind = (names.len() <= MAX_NAMES_FOR_TABLE).then_some(AhoCorasickKind::DFA);
+    let fits_table = names.len() <= MAX_NAMES_FOR_TABLE
+        && names.iter().all(|name| name.len() <= MAX_NAME_BYTES_FOR_TABLE);
+    let kind = Some(if fits_table { AhoCorasickKind::DFA } else { AhoCorasickKind::ContiguousNFA });
     let Ok(matcher) = AhoCorasick::builder().kind(kind).build(names) else { return hits };
     let all = snapshot.paths(crate::repo::Side::New);
     let paths: Vec<&str> = files.iter().map(|&file| all[file as usize].as_str()).collect();

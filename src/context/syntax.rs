@@ -12,6 +12,9 @@ use super::lexer;
 const MAX_PARSED_BYTES: usize = 1 << 20;
 /// A grammar can take minutes over a few pages that are made to be ambiguous.
 const LONGEST_PARSE: Duration = Duration::from_secs(3);
+/// The parser frees its state by recursion, a call for each ambiguous token.
+const STACK_FOR_A_BYTE: usize = 256;
+const SPARE_STACK: usize = 1 << 20;
 
 /// Whether putting `replacement` in place of `span`, both whole lines, adds a syntax error.
 pub fn breaks(text: &str, span: Range<usize>, replacement: &str, language: Language) -> bool {
@@ -42,8 +45,20 @@ pub fn breaks(text: &str, span: Range<usize>, replacement: &str, language: Langu
         || (language == Language::Python && misindented(&edited) > misindented(text))
 }
 
-/// `None` if it takes too long. No count can bound that, since single steps grow with the text.
+/// `None` if it takes too long.
 pub fn parse(parser: &mut Parser, text: &str, before: Option<&Tree>) -> Option<Tree> {
+    let stack = text.len() * STACK_FOR_A_BYTE;
+    if stack <= SPARE_STACK {
+        return parse_in_time(parser, text, before);
+    }
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(SPARE_STACK + stack);
+        thread.spawn_scoped(scope, || parse_in_time(parser, text, before)).ok()?.join().ok()?
+    })
+}
+
+/// No count could bound the time, since single steps grow with the text.
+fn parse_in_time(parser: &mut Parser, text: &str, before: Option<&Tree>) -> Option<Tree> {
     let began = Instant::now();
     let mut go_on = |_: &ParseState| match began.elapsed() < LONGEST_PARSE {
         true => ControlFlow::Continue(()),
@@ -51,7 +66,9 @@ pub fn parse(parser: &mut Parser, text: &str, before: Option<&Tree>) -> Option<T
     };
     let options = ParseOptions::new().progress_callback(&mut go_on);
     let mut rest = |at, _| text.as_bytes().get(at..).unwrap_or_default();
-    parser.parse_with_options(&mut rest, before, Some(options))
+    let tree = parser.parse_with_options(&mut rest, before, Some(options));
+    parser.reset();
+    tree
 }
 
 fn errors(tree: &Tree) -> usize {

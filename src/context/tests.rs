@@ -74,6 +74,12 @@ fn an_edit_breaks_the_syntax_only_when_it_adds_an_error() {
     }
 }
 
+#[test]
+fn ambiguous_text_does_not_overflow_the_stack() {
+    let text = format!("a;\nfn g() {{\n{}", "(,".repeat(30_000));
+    assert!(syntax::breaks(&text, 0..3, "(\n", Language::of("a.ts")));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 200,

@@ -91,6 +91,7 @@ fn text_full_of_false_starts_is_reviewed() {
         ("a.c", "/* /* /* /* /* /* /* /* /* /*\n".repeat(5_000)),
         ("a.ts", ("\\`".repeat(50) + "\n").repeat(2_000)),
         ("a.rs", ("r#\"a ".repeat(20) + "\n").repeat(2_000)),
+        ("a.py", format!("def f():\n    {}()\n{}", "é".repeat(20_000), "    pass\n".repeat(5_000))),
         ("a.txt", words + &"A short line, so that it is not minified.\n".repeat(10_000)),
     ];
     let repo = Repo::with_change(&[], &files.each_ref().map(|(path, text)| (*path, text.as_str())));
