@@ -7,6 +7,8 @@ pub mod checks;
 pub mod cli;
 pub mod context;
 pub mod eval;
+#[cfg(test)]
+mod fuzz;
 pub mod github;
 pub mod model;
 pub mod plan;

@@ -19,7 +19,6 @@ mod failures;
 mod faults;
 mod findings;
 mod formats;
-mod fuzz;
 mod init;
 mod layers;
 #[cfg(target_os = "linux")]

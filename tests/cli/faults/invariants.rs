@@ -125,8 +125,9 @@ impl Ended<'_> {
                 );
             }
             let id = text(&finding["id"]).to_owned();
-            let earlier = project.ids.insert(tag.to_owned(), id.clone());
-            if self.had_memory && project.remembered.contains(tag) {
+            let earlier =
+                self.had_memory.then(|| project.ids.insert(tag.into(), id.clone())).flatten();
+            if project.remembered.contains(tag) {
                 self.require(earlier.is_none_or(|it| it == id), &format!("{tag} changed its id"));
             }
         }

@@ -133,7 +133,7 @@ fn true_report(
             // Its line number is a guess, its words differ each time, and it may blurt out our key.
             let title = format!("{} breaks", function.tag);
             let mut found = Reply::finding(&path, random.u32(1..9), &function.last_line(), &title);
-            let [a, b, c] = [(); 3].map(|()| word(random));
+            let [a, b, c] = [(); 3].map(|()| word(random) + &function.tag);
             let key = if one_in(random, 8) { API_KEY } else { "" };
             found["body"] = format!("{a} {b} {c} {key}").into();
             items.push(found);

@@ -24,7 +24,7 @@ pub struct Project {
     pub declined: BTreeSet<String>,
     /// The defects that an earlier run has stored or posted.
     pub remembered: BTreeSet<String>,
-    /// The id that each defect was given first.
+    /// The id that each defect had last.
     pub ids: BTreeMap<String, String>,
 }
 

@@ -1,48 +1,40 @@
-//! Seeded mutation tests of the parsers that we wrote, through the library.
+//! Seeded mutation tests of the parsers that we wrote.
 //!
 //! `FUZZ_CASES=100000` makes a long run. `FUZZ_BYTES=100000` blows each input up to that size by
 //! repeating a piece of it, and with `--nocapture` the slowest inputs show super-linear time.
 
 mod mutate;
+mod samples;
 
+use std::fs;
 use std::sync::Arc;
 
-use agent_review::context::{CodeMap, Rules};
-use agent_review::github::Command;
-use agent_review::github::marker::{Marker, pack, unpack};
-use agent_review::render::markdown::{cell, inert};
-use agent_review::repo::{Change, Selection, Side};
-use agent_review::report::{Memory, Report};
-use agent_review::secrets::{MASK, Secrets};
-use agent_review::settings::{Format, Invocation, RepositoryConfig};
-use agent_review::trace::Trace;
 use itertools::Itertools;
 use pulldown_cmark::{Event, Parser, Tag};
+use tempfile::TempDir;
 
-use crate::support::{ModelServer, Repo};
+use crate::context::{CodeMap, Rules};
+use crate::github::Command;
+use crate::github::marker::{Marker, pack, unpack};
+use crate::render::markdown::{cell, inert};
+use crate::repo::{Change, Selection, Side};
+use crate::report::{Memory, Report};
+use crate::secrets::{MASK, Secrets};
+use crate::settings::{Format, Invocation, RepositoryConfig};
+use crate::trace::Trace;
 use mutate::{fuzz, fuzz_text};
 
-fn load(folder: &Repo, selection: Selection) -> anyhow::Result<Change> {
-    Change::load(&folder.root(), &selection, &[], |_| Ok(Arc::default()))
+fn load(folder: &TempDir, selection: Selection) -> anyhow::Result<Change> {
+    Change::load(&folder.path().join("repo"), &selection, &[], |_| Ok(Arc::default()))
 }
 
 #[test]
 fn a_patch_is_refused_or_its_hunks_show_its_files() {
-    let old = "def f():\n    a = 1\n    b = 2\n\n\n\n\n\n\n\nc = 3\n";
-    let base = [("a.py", old), ("é b.txt", "one\ntwo\nthree\nfour\n"), ("gone", "x\n")];
-    let repo =
-        Repo::with_change(&base, &[("a.py", &old.replace(" = ", " += ")), ("bin", "\0\0\0")]);
-    repo.git(&["mv", "é b.txt", "c.txt"]);
-    repo.remove("gone").write("a.py", "def f():\n    a += 1").write("new", "n\n").commit("More");
-    let samples = [
-        repo.git(&["diff", "main"]) + "\n",
-        repo.git(&["format-patch", "--stdout", "main"]) + "\n",
-        "--- a.py.orig\t2020-01-01\n+++ a.py\n@@ -2,1 +2,2 @@ def f\n     a += 1\n+b\n".to_owned(),
-    ];
+    let repo = samples::repository(&[("a.py", samples::SOURCE)]);
     let words = "diff --git a/x b/y\n¦--- a/a.py\n¦+++ b/a.py\n¦@@ -1 +1 @@\n-a\n+b\n¦@@ -0,0 +1 @@\n+b\n¦\
                  /dev/null¦rename from ¦copy to ¦new mode 120000\n¦Subject: ¦\\ No newline\n¦../¦\\303¦\x1fnot shown ";
-    let outside = Repo::without_git();
-    fuzz(&samples, words, |bytes| {
+    let outside = samples::folder();
+    fuzz(&samples::PATCHES, words, |bytes| {
         let folder = if bytes.len().is_multiple_of(2) { &repo } else { &outside };
         let Ok(change) = load(folder, Selection::Patch { bytes: bytes.to_vec() }) else { return };
         for file in &change.files {
@@ -57,21 +49,22 @@ fn a_patch_is_refused_or_its_hunks_show_its_files() {
 
 #[test]
 fn rules_come_only_from_inside_the_repository() {
-    let repo = Repo::with_change(&[("docs/a.md", "See @../CLAUDE.md\n")], &[("src/a.c", "x;\n")]);
-    std::fs::write(repo.outside("private.md"), "Not for a model.").unwrap();
+    let skill = ".claude/skills/a/SKILL.md";
+    let repo = samples::repository(&[("docs/a.md", "See @../CLAUDE.md\n"), (skill, "")]);
+    fs::write(repo.path().join("private.md"), "Not for a model.").unwrap();
     let samples = [
         "---\npaths:\n  - \"**/*.{c,h}\"\n  - lib/**\ndescription: Use when: always\n---\nSee @docs/a.md.\n",
         "---\napplyTo: [src/**, '*.c']\nname: &a x\n---\n`@a.md` <!-- @b --> (@../private.md#top)\n```\n@c\n```\n",
     ];
     let words = "---\n¦paths: ¦- ¦*a¦&a ¦**/¦!¦@¦ @x.md¦../¦~/¦{a,b}¦? ¦|\n¦> ¦<a ¦```";
     fuzz(&samples, words, |bytes| {
-        repo.write("CLAUDE.md", bytes).write(".claude/skills/a/SKILL.md", bytes);
-        let change = load(&repo, Selection::WorkTree { base: None }).unwrap();
+        for path in ["CLAUDE.md", skill] {
+            fs::write(repo.path().join("repo").join(path), bytes).unwrap();
+        }
+        let change = load(&repo, Selection::WorkTree { base: Some("HEAD".into()) }).unwrap();
         let rules = Rules::load(&change, &["src/a.c"]);
         for rule in rules.for_path("src/a.c") {
-            assert!(
-                ["CLAUDE.md", "docs/a.md", ".claude/skills/a/SKILL.md"].contains(&&*rule.source)
-            );
+            assert!(["CLAUDE.md", "docs/a.md", skill].contains(&&*rule.source));
         }
     });
 }
@@ -107,7 +100,7 @@ fn any_source_can_be_laid_out_and_briefed() {
         "@a\nclass A:\n    def f(self):\n        '''d'''\n        return g(1) # c\n#define g \\\n  1\nend\n",
     ];
     let words = "/*¦/* \n¦*/¦//¦r#\"¦'''¦\\\"¦\\`¦\\'¦(/¦\n  ¦\n\t¦def g():\n¦fn f() {\n¦f(g)¦ \\\n¦a:\n¦end\n";
-    let outside = Repo::without_git();
+    let outside = samples::folder();
     fuzz_text(&samples, words, |text| {
         let (path, count) = (NAMES[text.len() % NAMES.len()], text.split('\n').count() as u32);
         let added = text.split('\n').map(|line| format!("+{line}\n")).join("");
@@ -180,21 +173,22 @@ fn no_config_of_a_repository_names_a_program_or_raises_the_budget() {
 
 #[test]
 fn a_damaged_trace_or_report_is_refused_or_printable() {
-    let (repo, model) = (Repo::with_defects(1), ModelServer::planted());
-    let path = repo.outside("trace.jsonl");
-    let run = repo.cli().model(&model).args(["review", "--trace"]).arg(&path).json();
-    let report = run.report().to_string().replace(r#""suggestion":null"#, r#""suggestion":"a""#);
+    let folder = samples::folder();
+    let (path, (trace, report)) = (folder.path().join("trace.jsonl"), samples::trace_and_report());
+    fs::write(&path, &trace).unwrap();
+    assert_eq!(Trace::read(&path).unwrap().unread_lines, 0);
+    serde_json::from_str::<Report>(&report).unwrap();
     let assert_printable = |text: String| assert!(!text.contains(['\x1b', '\0', '\u{202e}']));
     let words = r#"\u001b¦\u0000¦\n¦\t¦\r¦\u202e¦e308¦null¦漢¦\u0301"#;
-    fuzz(&[std::fs::read_to_string(&path).unwrap()], words, |bytes| {
-        std::fs::write(&path, bytes).unwrap();
-        _ = Trace::read(&path).map(|trace| assert_printable(agent_review::render::trace(&trace)));
+    fuzz(&[trace], words, |bytes| {
+        fs::write(&path, bytes).unwrap();
+        _ = Trace::read(&path).map(|trace| assert_printable(crate::render::trace(&trace)));
     });
     fuzz(&[report], words, |bytes| {
         let Ok(report) = serde_json::from_slice::<Report>(bytes) else { return };
         use Format::{Html, Json, Markdown, Rdjsonl, Sarif, Text};
         for format in [Text, Json, Markdown, Sarif, Rdjsonl, Html] {
-            assert_printable(agent_review::render::render(&report, format, false));
+            assert_printable(crate::render::render(&report, format, false));
         }
     });
 }
