@@ -118,16 +118,19 @@ impl CommandHooks {
 async fn run(hook: &CommandHook, input: &Value) -> Result<Value> {
     let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
     let mut command = without_credentials(shell);
-    command.args([flag, &hook.command]).current_dir(&hook.cwd);
+    command.args([flag, &hook.command]).current_dir(&hook.cwd).env("CLAUDE_PROJECT_DIR", &hook.cwd);
     let mut child = Child::spawn(command)?;
     let (stdin, stdout, stderr) =
         (child.0.stdin().take(), child.0.stdout().take(), child.0.stderr().take());
     // A hook need not read its input.
     let feed = async { stdin?.write_all(format!("{input}\n").as_bytes()).await.ok() };
-    let (_, stdout, stderr) = tokio::join!(feed, read(stdout), read(stderr));
-    let (stdout, stderr, status) = (stdout?, stderr?, child.0.wait().await?);
+    // Whatever it left running would keep the pipes open.
+    let ended = async { (child.0.wait().await, child.0.start_kill()).0 };
+    let (_, stdout, stderr, status) = tokio::join!(feed, read(stdout), read(stderr), ended);
+    let (stdout, stderr, status) = (stdout?, stderr?, status?);
     match status.code() {
-        Some(0) if stdout.starts_with('{') => {
+        // A decision amid other output must not pass for no decision.
+        Some(0) if stdout.starts_with('{') || stdout.to_lowercase().contains("decision\"") => {
             serde_json::from_str(&stdout).context("its output is not valid JSON")
         }
         Some(0) => Ok(Value::Null),

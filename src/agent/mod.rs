@@ -187,13 +187,16 @@ impl Agent {
                 (Ending::Reported, _) => return Ok(String::new()),
                 (Ending::Said(answer), _) if tool.is_none() => return Ok(answer),
                 (Ending::Failed(failure), _) => return Err(failure),
+                (Ending::Discarded(why), Some(limit)) => {
+                    return Err(at_limit(limit, &format!("the model's last reply {why}, at")));
+                }
                 (_, Some(limit)) => {
-                    return Err(at_limit(limit, "the model gave no usable answer within"));
+                    return Err(at_limit(limit, "the model gave no valid answer, and reached"));
                 }
                 (Ending::Limit(reached), None) => limit = Some(reached),
                 (unusable, None) => {
                     seat.count_mistake();
-                    let discarded = unusable == Ending::Discarded;
+                    let discarded = matches!(unusable, Ending::Discarded(_));
                     parts.push(self.nudge(
                         "prompts/reminder",
                         json!({ "tool": tool, "discarded": discarded }),

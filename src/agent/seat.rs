@@ -43,7 +43,7 @@ pub enum Limit {
     Time,
     #[strum(to_string = "the budget (--max-cost)")]
     Budget,
-    #[strum(to_string = "the limit on unusable answers")]
+    #[strum(to_string = "the limit of three tries")]
     Mistakes,
 }
 

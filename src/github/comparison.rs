@@ -1,11 +1,10 @@
 //! GitHub's own view of the change: where it branched, and which lines take comments.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
+use unidiff::{PatchSet, PatchedFile};
 
 use super::{Client, LocalClone, Permission, PullRequest};
 use crate::repo::{Change, Selection};
@@ -99,14 +98,11 @@ impl Comparison {
 }
 
 fn hunk_ranges(patch: &str, side: DiffSide) -> Vec<Range<u32>> {
-    static HEADER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@").expect("a valid pattern")
+    // GitHub leaves out the header. A patch that does not parse takes no inline comment.
+    let parsed: PatchSet = format!("--- a\n+++ b\n{patch}").parse().unwrap_or_default();
+    let ranges = parsed.files().iter().flat_map(PatchedFile::hunks).map(|hunk| match side {
+        DiffSide::Left => (hunk.source_start as u32, hunk.source_length as u32),
+        DiffSide::Right => (hunk.target_start as u32, hunk.target_length as u32),
     });
-    let group = if side == DiffSide::Left { 1 } else { 3 };
-    let ranges = HEADER.captures_iter(patch).filter_map(|header| {
-        let start: u32 = header[group].parse().ok()?;
-        let count = header.get(group + 1).map_or(Some(1), |count| count.as_str().parse().ok())?;
-        Some(start..start.checked_add(count)?)
-    });
-    ranges.collect()
+    ranges.map(|(start, length)| start..start + length).collect()
 }

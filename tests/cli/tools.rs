@@ -144,12 +144,14 @@ fn a_hook_before_a_call_can_deny_or_change_it_and_denies_when_it_breaks() {
             "Denied",
         ),
         ("echo '{broken'".to_owned(), "Denied"),
+        (format!("echo checking; {}", answer(json!({"permissionDecision": "deny"}))), "Denied"),
+        ("sleep 600 & test -x \"$CLAUDE_PROJECT_DIR\"/guard.sh".to_owned(), "1 def after"),
         ("exit 1".to_owned(), "Denied"),
         ("sleep 600".to_owned(), "Denied"),
     ];
     let repo = repo();
     for (guard, expected) in cases {
-        let timeout = if guard.starts_with("sleep") { 1 } else { 60 };
+        let timeout = if guard == "sleep 600" { 1 } else { 60 };
         let config = format!(
             "[[hooks.PreToolUse]]\nmatcher = 'Read|Diff'\ncommand = './guard.sh'\ntimeout = {timeout}\n"
         );

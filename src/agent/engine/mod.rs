@@ -82,7 +82,7 @@ pub enum Ending {
     /// The model ended its turn with this prose.
     Said(String),
     /// The reply was cut off or otherwise unusable, and was discarded.
-    Discarded,
+    Discarded(String),
     /// A limit leaves room for a last turn at most.
     Limit(Limit),
     Failed(Failure),
@@ -127,9 +127,9 @@ impl Conversation {
             Stop::Finished | Stop::Paused => {}
             Stop::MaxTokens => {
                 self.wanted_tokens = self.wanted_tokens.saturating_mul(2);
-                return Some(Ending::Discarded);
+                return Some(Ending::Discarded("was cut off".to_owned()));
             }
-            Stop::Unusable(_) => return Some(Ending::Discarded),
+            Stop::Unusable(why) => return Some(Ending::Discarded(format!("ended with `{why}`"))),
             Stop::ContextFull => {
                 return failed(
                     FailureKind::TooLong,

@@ -32,7 +32,9 @@ fn body(model: &Model, request: &Request<'_>) -> Value {
     }
     let mut body = json!({ "model": model.id, "messages": messages });
     // Ollama reads only the old name, and OpenAI's reasoning models take only the new one.
-    let is_openai_model = model.id.starts_with("gpt-") && !model.id.starts_with("gpt-oss");
+    let is_openai_model =
+        ["gpt-", "o1", "o3", "o4"].iter().any(|family| model.id.starts_with(family))
+            && !model.id.starts_with("gpt-oss");
     body[if is_openai_model { "max_completion_tokens" } else { "max_tokens" }] =
         request.max_tokens.into();
     if !request.tools.is_empty() {
@@ -58,14 +60,16 @@ fn user_message(parts: &[Part]) -> Option<Value> {
 fn read(request: &Request<'_>, answer: &Value) -> Option<Reply> {
     let choice = &answer["choices"][0];
     let message = choice["message"].as_object()?;
-    let stop = match string(&choice["finish_reason"]) {
+    let stop = match string(&choice["finish_reason"]).to_lowercase().as_str() {
         _ if !string(&choice["message"]["refusal"]).is_empty() => Stop::Refusal(None),
         // Gemini says `stop` when it has calls, too.
-        "stop" | "tool_calls" | "function_call" | "eos" => Stop::Finished,
+        "stop" | "tool_calls" | "function_call" | "eos" | "eos_token" => Stop::Finished,
+        // The answer came whole, and a call that was cut off would not parse.
+        "" => Stop::Finished,
         "length" => Stop::MaxTokens,
         "model_length" => Stop::ContextFull,
         "content_filter" => Stop::Refusal(Some("content_filter".to_owned())),
-        "" => Stop::Unusable("no finish reason".to_owned()),
+
         other => Stop::Unusable(other.to_owned()),
     };
     // Everything else goes back as it came: servers keep signatures and reasoning in fields of their own.

@@ -68,7 +68,7 @@ fn read(_: &Request<'_>, answer: &Value) -> Option<Reply> {
         || of_type("message").filter_map(|message| message["content"].as_array()).flatten();
     let stop = match (string(&answer["status"]), string(&answer["incomplete_details"]["reason"])) {
         _ if content().any(|part| part["type"] == "refusal") => Stop::Refusal(None),
-        ("completed", _) => Stop::Finished,
+        ("completed", _) | ("", "") => Stop::Finished,
         ("incomplete", "max_output_tokens") => Stop::MaxTokens,
         ("incomplete", "content_filter") => Stop::Refusal(Some("content_filter".to_owned())),
         (status, reason) => Stop::Unusable(format!("{status} {reason}").trim().to_owned()),

@@ -144,3 +144,18 @@ fn an_unpriced_model_stops_at_the_token_budget() {
     assert_eq!(run.report()["usage"]["output_tokens"], requests * 4000, "thinking counts");
     assert_contains(run.file("src/file0.py")["reason"].as_str().unwrap(), "budget");
 }
+
+#[test]
+fn a_whole_report_counts_whatever_the_server_calls_a_normal_end() {
+    for (reason, code) in
+        [(Value::Null, 0), (json!("STOP"), 0), (json!("eos_token"), 0), (json!("abort"), 3)]
+    {
+        let server = server(move |_| {
+            let mut answer = report(json!("{\"findings\": []}"));
+            answer["choices"][0]["finish_reason"] = reason.clone();
+            answer
+        });
+        let run = local(&Repo::with_defects(1), &server.url).run().exits(code);
+        assert_eq!(run.stdout.contains("`abort`"), code == 3);
+    }
+}
