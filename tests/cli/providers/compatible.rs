@@ -104,7 +104,7 @@ fn a_call_that_llama_cpp_cannot_parse_is_the_models_mistake_and_no_outage() {
         std::future::ready((StatusCode::INTERNAL_SERVER_ERROR, Json(error.clone())).into_response())
     });
     let run = local(&Repo::with_defects(1), &server.url).json().exits(3);
-    assert_contains(run.file("src/file0.py")["reason"].as_str().unwrap(), "no usable answer");
+    assert_contains(run.file("src/file0.py")["reason"].as_str().unwrap(), "malformed tool call");
 }
 
 #[test]
