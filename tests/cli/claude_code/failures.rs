@@ -34,11 +34,11 @@ fails! {
     prompt_too_long: Reply::error(400, "prompt is too long: 2000000 tokens > 1000000 maximum") => "too long";
     bad_request: Reply::error(400, "Something else") => "Something else";
     cut_stream: Reply::findings([]).cut() => "lost its connection";
-    output_limit: Reply::findings([]).stop("max_tokens") => "no usable answer";
+    output_limit: Reply::findings([]).stop("max_tokens") => "was cut off";
     refusal: Reply::findings([]).stop("refusal") => "refused";
     turn_limit: Reply::call("Glob", json!({"pattern": "*"})) => "--max-turns";
-    malformed_report: Reply::call("ReportFindings", json!({"findings": "none"})) => "no usable answer";
-    prose: Reply::text("No issues found.") => "no usable answer";
+    malformed_report: Reply::call("ReportFindings", json!({"findings": "none"})) => "no valid answer";
+    prose: Reply::text("No issues found.") => "no valid answer";
     plan_used_up: Reply::error(429, "Limit")
         .header("anthropic-ratelimit-unified-status", "rejected")
         .header("anthropic-ratelimit-unified-representative-claim", "five_hour") => "plan's limit";
