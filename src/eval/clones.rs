@@ -55,12 +55,22 @@ fn select(repository: &Repository, case: &Case) -> Result<Selection> {
         merge_base != head.id(),
         "`base` already contains `head`, so there is nothing to review"
     );
-    for defect in &case.defects {
-        let path = &defect.lines.path;
-        let has = |commit: &git2::Commit| {
-            commit.tree().is_ok_and(|tree| tree.get_path(Path::new(path)).is_ok())
-        };
-        ensure!(has(&head) || has(&base), "neither `base` nor `head` has the file {path}");
+    let file = |path: &str| {
+        [&head, &base].into_iter().find_map(|it| it.tree().ok()?.get_path(Path::new(path)).ok())
+    };
+    for lines in case.defects.iter().flat_map(|it| std::iter::once(&it.lines).chain(&it.evidence)) {
+        let path = &lines.path;
+        let file =
+            file(path).with_context(|| format!("neither `base` nor `head` has the file {path}"))?;
+        // A partial clone gets the content only when the case is reviewed.
+        let Ok(blob) = repository.find_blob(file.id()) else { continue };
+        let count = bstr::ByteSlice::lines(blob.content()).count();
+        // What was cut from a file's end is at the line after its last.
+        ensure!(
+            lines.end_line as usize <= count + 1,
+            "{path} ends at line {count}, before line {}. Give the lines as `head` has them",
+            lines.end_line
+        );
     }
     let (merge_base, head) = (merge_base.to_string(), head.id().to_string());
     Ok(Selection::PullRequest { base_tip: merge_base.clone(), merge_base, head })

@@ -114,6 +114,14 @@ fn bad_input_is_refused_before_any_request() {
         (r#"{"head": "main", "defekts": []}"#, "unknown field `defekts`"),
         (r#"{"head": "main", "path": "a.py"}"#, "cases.jsonl:2: a defect or its evidence needs"),
         (r#"{"head": "main", "path": "z.py", "start_line": 1}"#, "has the file z.py"),
+        (
+            r#"{"head": "main", "path": "a.py", "start_line": 300}"#,
+            "a.py ends at line 1, before line 300",
+        ),
+        (
+            r#"{"head": "main", "path": "a.py", "start_line": 1, "evidence": [{"path": "b.py", "start_line": 1, "end_line": 9}]}"#,
+            "b.py ends at line 1",
+        ),
         (r#"{"head": "main", "base": "main"}"#, "nothing to review"),
         (r#"{"head": "main~1"}"#, "two cases have the id"),
     ] {
