@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 use rayon::prelude::*;
 
 use super::diff::Version;
-use super::listing::Entry;
+use super::listing::{Entry, REGULAR, SYMLINK, Source};
 use super::sides::Sides;
 use super::{MAX_FILE_BYTES, Side, Text, classify};
 use crate::secrets::Secrets;
@@ -105,6 +105,31 @@ impl Snapshot {
         cache.bytes += text.weight();
         cache.by_position.insert((side, position), text.clone());
         Ok(text)
+    }
+
+    /// Where the symbolic link at `path` points. `None` when there is no link.
+    pub fn link_target(&self, side: Side, path: &str) -> Option<Result<String, ReadError>> {
+        let link = self.sides.listing(side).get(path).filter(|entry| entry.mode == SYMLINK)?;
+        let target = match &link.source {
+            _ if self.is_protected(path) => Err(ReadError::Protected),
+            Source::Object => self.bytes(&Entry { mode: REGULAR, ..link.clone() }),
+            Source::Memory(target) => Ok(target.to_vec()),
+            Source::Disk(link) => std::fs::read_link(link)
+                .map(|target| target.into_os_string().into_encoded_bytes())
+                .map_err(ReadError::from),
+            _ => Err(ReadError::Symlink),
+        };
+        Some(target.map(|target| String::from_utf8_lossy(&target).into_owned()))
+    }
+
+    /// The files and links of a side that start with `folder`, in order.
+    pub fn under(&self, side: Side, folder: &str) -> Vec<&str> {
+        let entries = self.sides.listing(side).entries();
+        let rest = &entries[entries.partition_point(|entry| entry.path.as_str() < folder)..];
+        rest.iter()
+            .map(|entry| entry.path.as_str())
+            .take_while(|path| path.starts_with(folder))
+            .collect()
     }
 
     /// Visits in parallel those of the new side's `paths` whose raw bytes are `wanted`, and

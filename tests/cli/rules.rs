@@ -117,14 +117,66 @@ fn a_rule_that_is_cut_or_broken_is_reported() {
 
 #[cfg(unix)]
 #[test]
-fn a_linked_rule_file_is_reported_unless_it_stands_beside_a_real_one() {
-    let repo = Repo::with_change(&[("AGENTS.md", "SHARED RULE")], CHANGE);
-    std::os::unix::fs::symlink("AGENTS.md", repo.root().join("CLAUDE.md")).unwrap();
-    std::os::unix::fs::symlink("../AGENTS.md", repo.root().join("api/REVIEW.md")).unwrap();
+fn links_are_followed_within_the_repository_and_otherwise_reported() {
+    let repo = Repo::with_change(
+        &[
+            ("AGENTS.md", "SHARED RULE"),
+            ("docs/review.md", "LINKED RULE @more.md"),
+            ("docs/more.md", "IMPORTED RULE"),
+            ("docs/one.md", "SINGLE RULE"),
+            ("docs/many/a.md", "FOLDER RULE"),
+            ("skills/sql/SKILL.md", "---\ndescription: LINKED SKILL\n---\n"),
+            (".claude/rules/empty.md", ""),
+            (".env", "NOT LOADED"),
+        ],
+        CHANGE,
+    );
+    std::fs::write(repo.root().join("../outside.md"), "NOT LOADED").unwrap();
+    for (link, target) in [
+        ("CLAUDE.md", "AGENTS.md"),
+        ("REVIEW.md", "docs/review.md"),
+        (".claude/skills", "../skills"),
+        (".claude/rules/one.md", "../../docs/one.md"),
+        (".claude/rules/many", "../../docs/many"),
+        (".claude/rules/again", "."),
+        (".claude/rules/gone", "nowhere"),
+        ("api/AGENTS.md", "../../outside.md"),
+        ("api/CLAUDE.md", "../.env"),
+        ("api/REVIEW.md", "REVIEW.md"),
+    ] {
+        std::os::unix::fs::symlink(target, repo.root().join(link)).unwrap();
+    }
     repo.commit("Link");
-    let notes = review(&repo).0["notes"].to_string();
-    assert_contains(&notes, "api/REVIEW.md were not loaded: it is a symbolic link");
-    assert_lacks(&notes, "CLAUDE.md");
+    let (report, [sent, _]) = review(&repo);
+    for text in [
+        "SHARED RULE",
+        "LINKED RULE",
+        "IMPORTED RULE",
+        "SINGLE RULE",
+        "FOLDER RULE",
+        "LINKED SKILL",
+    ] {
+        assert_eq!(sent.matches(text).count(), 1, "{text}");
+    }
+    assert_lacks(&sent, "NOT LOADED");
+    for note in [
+        "the link .claude/rules/gone leads to no tracked file",
+        "the link api/AGENTS.md leads outside the repository",
+        "api/CLAUDE.md were not loaded: the file is protected",
+        "api/REVIEW.md were not loaded: it is behind more than 8 links",
+    ] {
+        assert_contains(&report["notes"].to_string(), note);
+    }
+}
+
+#[test]
+fn a_protected_folder_gets_notes_only_for_the_rule_files_that_it_has() {
+    let repo = Repo::with_change(&[("api/AGENTS.md", "A rule")], CHANGE);
+    let model = ModelServer::planted();
+    let run = repo.cli().model(&model).args(["review", "--protected-paths", "api/**"]).json();
+    let notes = run.report()["notes"].to_string();
+    assert_contains(&notes, "api/AGENTS.md were not loaded");
+    assert_eq!(notes.matches("were not loaded").count(), 1, "{notes}");
 }
 
 #[test]

@@ -27,6 +27,11 @@ impl Document {
     /// People write `paths: **/*.ts` and `description: Use when: ...`, which the tools that these
     /// files are for accept and YAML does not. Such an entry is taken as it stands.
     pub fn field(&self, key: &str) -> Option<Value> {
+        Some(self.entry(key)?.unwrap_or_else(Value::from))
+    }
+
+    /// An entry's value, or its lines when it is no YAML.
+    fn entry(&self, key: &str) -> Option<Result<Value, Vec<&str>>> {
         let is_key = |line: &&str| {
             line.split(':').next().is_some_and(|it| it.trim_end().eq_ignore_ascii_case(key))
         };
@@ -35,13 +40,13 @@ impl Document {
         let rest = lines.take_while(|line| !line.starts_with(char::is_alphabetic)).collect_vec();
         let entry = format!("value: {first}\n{}", rest.join("\n"));
         if let Ok(mut parsed) = serde_saphyr::from_str::<Value>(&entry) {
-            return parsed.get_mut("value").map(Value::take);
+            return parsed.get_mut("value").map(Value::take).map(Ok);
         }
         let items =
             std::iter::once(first).chain(rest).map(|line| line.trim().trim_start_matches("- "));
         let items =
             items.map(|item| item.trim_matches(['"', '\''])).filter(|item| !item.is_empty());
-        Some(items.collect())
+        Some(Err(items.collect()))
     }
 
     /// An entry as one line of text.
@@ -53,8 +58,10 @@ impl Document {
 
     /// The globs that the file limits itself to.
     pub fn patterns(&self) -> anyhow::Result<Vec<String>> {
-        let Some(value) = self.field("paths").or_else(|| self.field("applyTo")) else {
-            return Ok(Vec::new());
+        let value = match self.entry("paths").or_else(|| self.entry("applyTo")) {
+            None => return Ok(Vec::new()),
+            Some(Err(lines)) => return Ok(loose_globs(&lines)),
+            Some(Ok(value)) => value,
         };
         let Some(lists) = strings(&value) else {
             bail!("its paths must be a glob or a list of globs, each in quotes");
@@ -108,6 +115,15 @@ fn strings(value: &Value) -> Option<Vec<&str>> {
     }
 }
 
+/// The globs of a list that lacks the quotes which YAML wants, such as `[**/*.py, *.pyi] # ours`.
+fn loose_globs(lines: &[&str]) -> Vec<String> {
+    let lines = lines.iter().filter(|line| !line.starts_with('#'));
+    let list = lines.filter_map(|line| line.split(" #").next()).map(str::trim).join(",");
+    let inside = list.strip_prefix('[').and_then(|list| list.strip_suffix(']'));
+    let globs = split_globs(inside.unwrap_or(&list));
+    globs.iter().map(|glob| glob.trim_matches(['"', '\'']).to_owned()).collect()
+}
+
 /// Splits `*.md, src/*.{c,h}` at the commas that are outside braces.
 fn split_globs(list: &str) -> Vec<String> {
     let mut depth = 0;
@@ -129,6 +145,9 @@ mod tests {
             "paths:\n- **/*.{c,h}\n- 'lib/**'\ndescription: Use when: always",
             "paths: ['**/*.{c,h}', 'lib/**'] # native code",
             "Paths: **/*.{c,h}, lib/**",
+            "paths: [**/*.{c,h}, 'lib/**'] # native code",
+            "paths: [\n  **/*.{c,h}, # native code\n  lib/**\n]",
+            "paths:\n  # native code\n  - **/*.{c,h} # ours\n  - lib/**",
             "name: x\rpaths: **/*.{c,h}, lib/**",
             "name: x\r\n\r\napplyTo: \"**/*.{c,h},lib/**\"\r",
         ] {

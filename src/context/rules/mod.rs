@@ -1,6 +1,7 @@
 //! House rules: the instruction files that teams already keep, read from the trusted side.
 
 mod document;
+mod links;
 mod skills;
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
@@ -11,7 +12,7 @@ use serde::Serialize;
 
 pub use skills::Skill;
 
-use crate::repo::{Change, ReadError, Side, Snapshot};
+use crate::repo::{Change, Side, Snapshot};
 use crate::secrets::{PathGlobs, path_globs};
 use document::Document;
 use skills::Skills;
@@ -74,11 +75,14 @@ impl Rules {
         let mut rules = Self::default();
         let governed: BTreeSet<&str> = paths.iter().flat_map(|path| folders(path)).collect();
         for folder in governed {
-            let in_folders = RULE_FOLDERS.iter().flat_map(|(name, ending)| {
-                let files = under(snapshot, &format!("{folder}{name}"));
-                files.iter().filter(move |path| path.ends_with(ending)).cloned()
-            });
-            for source in in_folders.chain(RULE_FILES.map(|name| format!("{folder}{name}"))) {
+            let mut sources = Vec::new();
+            for (name, ending) in RULE_FOLDERS {
+                let files = links::under(snapshot, &format!("{folder}{name}"), &mut rules.notes);
+                sources.extend(files.into_iter().filter(|path| path.ends_with(ending)));
+            }
+            for source in
+                sources.into_iter().chain(RULE_FILES.map(|name| format!("{folder}{name}")))
+            {
                 if let Err(error) = rules.add(snapshot, folder, &source, paths) {
                     rules.notes.push(format!("The rules in {source} were not loaded: {error}."));
                 }
@@ -128,11 +132,11 @@ impl Rules {
         source: &str,
         paths: &[&str],
     ) -> anyhow::Result<()> {
-        let text = match snapshot.read(Side::Trusted, source) {
-            Err(ReadError::NotFound) => return Ok(()),
-            Err(ReadError::Symlink) if has_sibling(snapshot, folder) => return Ok(()),
-            other => other?,
-        };
+        let source = &links::follow(snapshot, source)?;
+        if !links::is_file(snapshot, source) {
+            return Ok(());
+        }
+        let text = snapshot.read(Side::Trusted, source)?;
         let document = Document::parse(text.as_str());
         let patterns = document.patterns()?;
         let globs = (!patterns.is_empty()).then(|| path_globs(&patterns)).transpose()?;
@@ -163,7 +167,7 @@ impl Rules {
         while let Some((source, document, depth)) = pending.pop_front() {
             for import in document.imports() {
                 let path = resolve(&source, import);
-                let text = path.as_ref().map(|path| (path, snapshot.read(Side::Trusted, path)));
+                let text = path.as_ref().map(|path| (path, links::read(snapshot, path)));
                 let problem = match text {
                     Some((path, _)) if seen.contains(path) => continue,
                     // `@alice` and `@scope/package` are no imports.
@@ -224,22 +228,9 @@ impl Rules {
     }
 }
 
-/// Whether `folder` has a regular rule file, which a link beside it is taken to point to.
-fn has_sibling(snapshot: &Snapshot, folder: &str) -> bool {
-    let paths = snapshot.paths(Side::Trusted);
-    RULE_FILES.iter().any(|name| paths.binary_search(&format!("{folder}{name}")).is_ok())
-}
-
 /// The folders that `path` is in, from the root down.
 fn folders(path: &str) -> impl Iterator<Item = &str> {
     std::iter::once("").chain(path.match_indices('/').map(|(slash, _)| &path[..=slash]))
-}
-
-/// The trusted side's files in `folder`, at any depth.
-fn under<'a>(snapshot: &'a Snapshot, folder: &str) -> &'a [String] {
-    let paths = snapshot.paths(Side::Trusted);
-    let rest = &paths[paths.partition_point(|path| path.as_str() < folder)..];
-    &rest[..rest.partition_point(|path| path.starts_with(folder))]
 }
 
 /// The path that `target` names from the file `source`, unless it leaves the repository.

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::document::Document;
-use super::{resolve, under};
-use crate::repo::{Side, Snapshot};
+use super::{links, resolve};
+use crate::repo::Snapshot;
 
 const MANIFEST: &str = "SKILL.md";
 const MAX_SKILLS: usize = 100;
@@ -32,7 +32,7 @@ impl Skills {
     /// Adds the skills in the `.claude/skills` of `folder`.
     pub fn add(&mut self, snapshot: &Arc<Snapshot>, folder: &str, notes: &mut Vec<String>) {
         let root = format!("{folder}.claude/skills/");
-        for source in under(snapshot, &root) {
+        for source in &links::under(snapshot, &root, notes) {
             let Some((name, MANIFEST)) = source[root.len()..].split_once('/') else { continue };
             match self.describe(snapshot, name, source) {
                 Ok(skill) => self.all.extend(skill),
@@ -49,8 +49,7 @@ impl Skills {
             return Err(format!("There is no skill `{name}`. The skills are: {names}."));
         };
         let folder = &skill.source[..skill.source.len() - MANIFEST.len()];
-        let read =
-            |path: &str| snapshot.read(Side::Trusted, path).map_err(|error| error.to_string());
+        let read = |path: &str| links::read(snapshot, path).map_err(|error| error.to_string());
         if let Some(file) = file.filter(|file| !file.is_empty()) {
             let path = resolve(&skill.source, file.strip_prefix(folder).unwrap_or(file));
             let path = path.filter(|path| path.starts_with(folder));
@@ -58,7 +57,8 @@ impl Skills {
             return Ok(read(&path)?.as_str().to_owned());
         }
         let body = Document::parse(read(&skill.source)?.as_str()).body;
-        let files = under(snapshot, folder).iter().map(|path| &path[folder.len()..]);
+        let files = links::under(snapshot, folder, &mut Vec::new());
+        let files = files.iter().map(|path| &path[folder.len()..]);
         let files = files.filter(|&file| file != MANIFEST).take(MAX_LISTED_FILES).join(", ");
         Ok(if files.is_empty() {
             body
@@ -74,7 +74,7 @@ impl Skills {
         folder_name: &str,
         source: &str,
     ) -> anyhow::Result<Option<Skill>> {
-        let document = Document::parse(snapshot.read(Side::Trusted, source)?.as_str());
+        let document = Document::parse(links::read(snapshot, source)?.as_str());
         if document.field("disable-model-invocation").is_some_and(|it| it == true || it == "true") {
             return Ok(None);
         }
