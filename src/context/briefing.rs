@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::excerpt;
 use super::language::{is_code, is_test};
 use super::leads::Role;
-use super::lexer::has_word;
+
 use super::mention::Shape;
 use super::search::Hit;
 use super::source::Source;
@@ -56,7 +56,7 @@ enum Want<'a> {
     Use {
         name: &'a str,
         line: u32,
-        is_quoted: bool,
+        shape: Shape,
     },
 }
 
@@ -119,7 +119,7 @@ impl Survey {
             let want = match is_definition {
                 true if path == from && self.encloses_lead(trail, path, line) => return None,
                 true => Want::Definition { name, line },
-                false => Want::Use { name, line, is_quoted: hit.shape == Shape::Quoted },
+                false => Want::Use { name, line, shape: hit.shape },
             };
             Some(Candidate { worth, path, want })
         };
@@ -238,8 +238,9 @@ impl Want<'_> {
                     excerpt::definition(source, &definition, DEFINITION_LINES),
                 )
             }
-            Self::Use { name, line, is_quoted: false }
-                if !has_word(source.layout.code(line), name) =>
+            Self::Use { name, line, shape }
+                if !matches!(shape, Shape::Quoted | Shape::Aliased)
+                    && !source.evaluates(line, name) =>
             {
                 return None;
             }

@@ -1,9 +1,9 @@
 //! The names that one file's change makes worth looking up.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::lexer::{self, QUOTED};
-use super::mention::is_everyday;
+use super::mention::{is_constructor, is_everyday};
 use super::source::Source;
 use super::tags::Kind;
 use crate::repo::{Hunk, LineKind};
@@ -13,6 +13,7 @@ const MAX_LEADS: usize = 150;
 /// On each side of one file, so that a large rewrite costs little more than its diff.
 const MAX_DEFINITIONS: usize = 40;
 
+#[derive(Clone)]
 pub struct Lead {
     pub name: String,
     pub role: Role,
@@ -20,6 +21,18 @@ pub struct Lead {
     pub is_private: bool,
     /// The lines of the new file that bring the name up.
     pub lines: Vec<u32>,
+    /// Only its calls are uses: it is a constructor's type, or a function with an everyday name.
+    pub only_calls: bool,
+    /// For an everyday name, its types and module. Only a file that names one can mean it.
+    pub owners: Vec<String>,
+}
+
+impl Lead {
+    /// The words to search for. None when the name alone would lead everywhere.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        let is_telling = self.only_calls || !self.owners.is_empty() || !is_everyday(&self.name);
+        is_telling.then_some(&self.name).into_iter().chain(&self.owners).map(String::as_str)
+    }
 }
 
 /// What the change does with a name, the most telling first.
@@ -48,7 +61,12 @@ impl Role {
 }
 
 /// `old` is needed only when lines were removed, and `new` is missing when the file was deleted.
-pub fn leads(hunks: &[Hunk], old: Option<&Source>, new: Option<&Source>) -> Vec<Lead> {
+pub fn leads(
+    module: &str,
+    hunks: &[Hunk],
+    old: Option<&Source>,
+    new: Option<&Source>,
+) -> Vec<Lead> {
     let (mut added, mut removed) = (Vec::new(), Vec::new());
     for hunk in hunks {
         let mut next = hunk.new_start.max(1);
@@ -111,12 +129,30 @@ pub fn leads(hunks: &[Hunk], old: Option<&Source>, new: Option<&Source>) -> Vec<
             }
         }
     }
-    let lead = |(name, (role, lines)): (&str, (Role, _))| {
-        let mut touches = [&before, &after].into_iter().filter_map(|side| side.get(name));
-        let is_private = role.is_touched() && touches.all(|touch| !touch.is_shared);
-        Lead { name: name.to_owned(), role, is_private, lines }
-    };
-    let mut leads: Vec<Lead> = found.into_iter().map(lead).collect();
+    let mut leads = Vec::new();
+    for (name, (role, lines)) in found {
+        let touches = [&before, &after].map(|side| side.get(name));
+        let touches = || touches.into_iter().flatten();
+        let is_private = role.is_touched() && touches().all(|touch| !touch.is_shared);
+        let name = name.to_owned();
+        let mut lead =
+            Lead { name, role, is_private, lines, only_calls: false, owners: Vec::new() };
+        let types: BTreeSet<&String> = touches().flat_map(|touch| &touch.types).collect();
+        let is_function = touches().any(|touch| touch.is_function);
+        let constructs = old.or(new).is_some_and(|it| is_constructor(&lead.name, it.language));
+        if constructs && role <= Role::Redeclared {
+            let of_type =
+                |name: &String| Lead { name: name.clone(), only_calls: true, ..lead.clone() };
+            leads.extend(types.into_iter().map(of_type));
+        } else if is_everyday(&lead.name)
+            && (role == Role::Removed || (role == Role::Redeclared && is_function))
+        {
+            let owners = types.into_iter().map(String::as_str).chain([module]);
+            lead.owners = owners.filter(|owner| !owner.is_empty()).map(str::to_owned).collect();
+            lead.only_calls = is_function;
+        }
+        leads.push(lead);
+    }
     leads.sort_by_key(|lead| lead.role);
     leads.truncate(MAX_LEADS);
     leads
@@ -128,6 +164,9 @@ struct Touch {
     in_head: bool,
     is_whole: bool,
     is_shared: bool,
+    is_function: bool,
+    /// The types in which its head was changed.
+    types: BTreeSet<String>,
     lines: Vec<u32>,
 }
 
@@ -153,6 +192,8 @@ fn touched(source: &Source, changed: &[(u32, u32)]) -> BTreeMap<String, Touch> {
         touch.is_shared |= !definition.is_private;
         if source.layout.owns(statement, line) {
             touch.in_head = true;
+            touch.is_function |= definition.kind == Kind::Function;
+            touch.types.extend(source.type_around(line));
             if line == statement.first && statement.lines().all(is_changed) {
                 touch.is_whole = true;
                 skip_to = if definition.kind == Kind::Function { statement.last } else { line };

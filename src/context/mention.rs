@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use bstr::ByteSlice;
+
 use super::language::Language;
 use super::lexer;
 
@@ -13,6 +15,8 @@ pub enum Shape {
     /// An assignment to a member.
     Write,
     Use,
+    /// A use under the name that an import gave it.
+    Aliased,
     /// In a string that holds nothing else.
     Quoted,
     /// In a comment, an import or a sentence.
@@ -55,7 +59,34 @@ const IMPORTS: &[&str] =
     &["import ", "from ", "use ", "pub use ", "using ", "#include", "export {", "export * "];
 
 pub fn is_import(line: &[u8]) -> bool {
-    IMPORTS.iter().any(|start| line.starts_with(start.as_bytes()))
+    // C# also opens a resource with `using`, and a query with `from`.
+    let calls = || line.windows(2).any(|pair| lexer::is_word(pair[0]) && pair[1] == b'(');
+    let is_statement = line.starts_with(b"using var ")
+        || ((line.starts_with(b"using ") || line.starts_with(b"from ")) && calls());
+    !is_statement && IMPORTS.iter().any(|start| line.starts_with(start.as_bytes()))
+}
+
+/// The other name that an import gives to the one at `name`.
+pub fn alias<'a>(line: &'a [u8], name: &Range<usize>, language: Language) -> Option<&'a [u8]> {
+    let rest = line[name.end..].strip_prefix(b" as ")?;
+    let is_listed = language == Language::Python && line[..name.start].trim_ascii().is_empty();
+    let alias = &rest[lexer::words(rest).next()?];
+    ((is_listed || is_import(line.trim_ascii_start())) && alias != b"_").then_some(alias)
+}
+
+/// Whether the function at `name` is called, or the type there is constructed.
+pub fn is_call(line: &[u8], name: &Range<usize>, language: Language) -> bool {
+    let (before, after) = (&line[..name.start], &line[name.end..]);
+    let has_type_arguments = after.starts_with(b"<") || after.starts_with(b"::<");
+    ["(", ".new", "::new("].iter().any(|start| after.starts_with(start.as_bytes()))
+        || (has_type_arguments && (after.contains_str(">(") || after.contains_str(">::new(")))
+        || before.ends_with(b"new ")
+        || (language == Language::Ruby && before.ends_with(b"."))
+}
+
+/// Whether what follows `before` in a string is code, as after `{`, `${`, `#{` or `<?=`.
+pub fn is_interpolated(before: &[u8]) -> bool {
+    before.rfind("{") > before.rfind("}") || before.rfind("<?") > before.rfind("?>")
 }
 
 /// The shape of the name at `name` in `line`.
@@ -65,7 +96,7 @@ pub fn shape(line: &[u8], name: &Range<usize>, language: Language) -> Shape {
     let after = line[name.end..].trim_ascii();
     let is_quote = |byte: Option<&u8>| byte.is_some_and(|byte| b"\"'`".contains(byte));
     if language == Language::Prose
-        || is_import(before)
+        || is_import(line.trim_ascii_start())
         || COMMENTS.iter().any(|it| before.starts_with(it.as_bytes()))
     {
         return Shape::Aside;
@@ -73,8 +104,10 @@ pub fn shape(line: &[u8], name: &Range<usize>, language: Language) -> Shape {
     if is_quote(before.last()) && is_quote(after.first()) {
         return Shape::Quoted;
     }
-    if before.iter().filter(|&&byte| byte == b'"').count() % 2 == 1 {
-        return Shape::Aside;
+    let quotes = before.find_iter("\"").count() - before.find_iter("'\"'").count();
+    if quotes % 2 == 1 {
+        let is_code = line[name.end..].starts_with(b"(") || is_interpolated(before);
+        return if is_code { Shape::Use } else { Shape::Aside };
     }
     let is_one_of = |word: &[u8], words: &[&str]| words.iter().any(|it| it.as_bytes() == word);
     let mut spaced = before.split(|byte| b" \t#!".contains(byte)).filter(|it| !it.is_empty());
@@ -112,6 +145,17 @@ pub fn shape(line: &[u8], name: &Range<usize>, language: Language) -> Shape {
         _ if before.is_empty() && !after.starts_with(b"::") => Shape::Declaration,
         Some(b':' | b';' | b'=' | b'[') if !after.starts_with(b"::") => Shape::Declaration,
         _ => Shape::Use,
+    }
+}
+
+/// Whether callers reach a function of this name through the name of its type.
+pub fn is_constructor(name: &str, language: Language) -> bool {
+    match language {
+        Language::Python => matches!(name, "__init__" | "__new__"),
+        Language::Ruby => name == "initialize",
+        Language::Php => name == "__construct",
+        Language::Rust => name == "new",
+        _ => name == "constructor",
     }
 }
 

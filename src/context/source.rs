@@ -16,6 +16,7 @@ use crate::repo::Text;
 
 /// The most of one line that is parsed.
 const MAX_LINE_BYTES: usize = 1_000;
+const MAX_IMPL_WORDS: usize = 40;
 const MAX_COMMENT_LINES: usize = 12;
 
 pub struct Source {
@@ -67,6 +68,34 @@ impl Source {
     pub fn definition_of(&self, name: &str, line: u32) -> Option<Definition> {
         let mut around = self.definitions(line).into_iter().rev();
         around.find(|it| it.name == name && self.layout.owns(it.statement, line))
+    }
+
+    /// The name of the innermost type that `line` is a member of.
+    pub fn type_around(&self, line: u32) -> Option<String> {
+        // An `impl` block defines nothing. Its type is its last word outside angle brackets.
+        let implemented = |statement: &Statement| {
+            let head = self.layout.own_lines(*statement).map(|line| self.layout.code(line));
+            let code = head.map(<[u8]>::trim_ascii).find(|code| code.starts_with(b"impl"))?;
+            let count = |end, bracket| memchr::memchr_iter(bracket, &code[..end]).count();
+            let words = lexer::words(code).take(MAX_IMPL_WORDS);
+            let outer = words.filter(|word| count(word.start, b'<') <= count(word.start, b'>'));
+            let name = outer.map(|word| &code[word]).take_while(|word| word != b"where").last()?;
+            Some(String::from_utf8_lossy(name).into_owned())
+        };
+        if self.language == Language::Rust
+            && let Some(name) = self.layout.around(line).iter().rev().find_map(implemented)
+        {
+            return Some(name);
+        }
+        self.definitions(line).into_iter().rfind(|it| it.kind == Kind::Type).map(|it| it.name)
+    }
+
+    /// Whether `name` is in the code of `line`, or in code that one of its strings holds.
+    pub fn evaluates(&self, line: u32, name: &str) -> bool {
+        let (code, text) = (self.layout.code(line), self.line(line));
+        let is_embedded =
+            |(at, _)| code[at] == lexer::QUOTED && mention::is_interpolated(&text.as_bytes()[..at]);
+        lexer::has_word(code, name) || text.match_indices(name).any(is_embedded)
     }
 
     /// The innermost function around `line`, else the innermost definition or block.

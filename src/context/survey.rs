@@ -1,7 +1,7 @@
 //! What each changed file has to do with the rest of the repository.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -11,7 +11,7 @@ use super::CodeMap;
 use super::language::{family, is_code, is_test, module_name};
 use super::leads::{self, Lead, Role};
 use super::lexer::has_word;
-use super::mention::is_everyday;
+use super::mention::Shape;
 use super::search::{Hit, search};
 use super::source::Source;
 use super::tags::Kind;
@@ -81,7 +81,7 @@ fn survey_family(
         .iter()
         .zip(&read)
         .flat_map(|(&file, (leads, _))| leads.iter().map(move |lead| (file, lead)));
-    let all_leads = all_leads.filter(|(_, lead)| !is_everyday(&lead.name));
+    let all_leads = all_leads.filter(|(_, lead)| lead.words().next().is_some());
     let mut is_searched = vec![false; members.len()];
     // Far files are many, so they are searched only for the few names that need it.
     let [near_hits, far_hits] = [NEAR_FILES, FAR_FILES].map(|size| {
@@ -90,7 +90,7 @@ fn survey_family(
         let in_scope = askers.flat_map(|file| scope(file, size));
         let fresh = in_scope.filter(|&member| !std::mem::replace(&mut is_searched[member], true));
         let fresh = fresh.map(|member| members[member]).sorted().collect_vec();
-        let names = leads.map(|(_, lead)| lead.name.as_str()).unique().collect_vec();
+        let names = leads.flat_map(|(_, lead)| lead.words()).unique().collect_vec();
         let hits = search(&map.change.snapshot, &fresh, &names);
         names.into_iter().map(str::to_owned).zip(hits).collect::<HashMap<_, _>>()
     });
@@ -106,13 +106,23 @@ fn survey_family(
         let origin = Origin { path: &file.path, paths, names: &names };
         let follow = |lead: Lead| {
             let scope = if search_size(file, &lead) == FAR_FILES { far } else { near };
-            let [one, other] = [&near_hits, &far_hits].map(|hits| {
-                let all = hits.get(&lead.name).map_or(&[][..], Vec::as_slice);
-                let start = all.partition_point(|hit| Some(&hit.file) < scope.first());
-                &all[start..all.partition_point(|hit| Some(&hit.file) <= scope.last())]
-            });
-            let hits: Vec<Hit> =
-                one.iter().merge_by(other, |a, b| a.file <= b.file).copied().collect();
+            let hits_of = |word: &str| {
+                let [one, other] = [&near_hits, &far_hits].map(|hits| {
+                    let all = hits.get(word).map_or(&[][..], Vec::as_slice);
+                    let start = all.partition_point(|hit| Some(&hit.file) < scope.first());
+                    &all[start..all.partition_point(|hit| Some(&hit.file) <= scope.last())]
+                });
+                one.iter().merge_by(other, |a, b| a.file <= b.file).copied()
+            };
+            let owners = lead.owners.iter().flat_map(|owner| hits_of(owner));
+            let aware: HashSet<u32> = owners.map(|hit| hit.file).collect();
+            let is_meant = |hit: &Hit| {
+                let is_own = paths[hit.file as usize] == file.path;
+                hit.shape != Shape::Aside
+                    && (!lead.only_calls || hit.is_call || hit.shape == Shape::Definition)
+                    && (lead.owners.is_empty() || is_own || aware.contains(&hit.file))
+            };
+            let hits = lead.words().take(1).flat_map(hits_of).filter(is_meant).collect_vec();
             Trail::new(lead, &hits, &origin)
         };
         let trails: Vec<Trail> = leads.into_iter().map(follow).collect();
@@ -135,7 +145,8 @@ fn read_change(map: &CodeMap, file: &ChangedFile) -> (Vec<Lead>, String) {
     let old = (file.deletions > 0).then(|| map.change.snapshot.read(Side::Old, old_path).ok());
     let old = old.flatten().map(|text| Source::new(old_path, text));
     let new = (file.kind != ChangeKind::Deleted).then(|| map.source(&file.path)).flatten();
-    let leads = leads::leads(&map.change.hunks(file), old.as_ref(), new.as_deref());
+    let leads =
+        leads::leads(module_name(old_path), &map.change.hunks(file), old.as_ref(), new.as_deref());
     let Some(new) = new else { return (leads, String::new()) };
     let edited = leads.iter().filter(|lead| matches!(lead.role, Role::Edited | Role::Redeclared));
     let functions = edited.filter_map(|lead| new.definitions(*lead.lines.first()?).pop());
@@ -168,7 +179,7 @@ fn links(trails: &[Trail], edited: String, path: &str, paths: &[String]) -> File
     let users: BTreeSet<u32> = touched().flat_map(Trail::ties).map(|hit| hit.file).collect();
     let sums = trails.iter().flat_map(Trail::ties).map(|hit| hit.checksum).sorted();
     FileLinks {
-        touched: touched().map(|trail| trail.lead.name.clone()).collect(),
+        touched: touched().map(|trail| trail.lead.name.clone()).unique().collect(),
         related: Vec::new(),
         reach: users.iter().filter(|&&file| paths[file as usize] != path).count(),
         digest: digest([edited.into_bytes(), sums.flat_map(u32::to_le_bytes).collect()]),

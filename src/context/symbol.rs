@@ -29,12 +29,8 @@ impl CodeMap {
         let Some(name) = parts.rfind(|part| !part.is_empty()) else {
             return "Give the name of a function, type, field or constant.".to_owned();
         };
-        let hits = self.nearest_hits(name);
-        if hits.is_empty() {
-            return format!(
-                "No code defines or uses `{name}`. Grep also finds text and parts of names."
-            );
-        }
+        let (asides, hits): (Vec<_>, Vec<_>) =
+            self.nearest_hits(name, is_code).into_iter().partition(|hit| hit.shape == Shape::Aside);
         let path = |hit: &Hit| self.paths()[hit.file as usize].as_str();
         let shaped = |shape| hits.iter().filter(move |hit| hit.shape == shape);
         let candidates = shaped(Shape::Definition).chain(shaped(Shape::Declaration));
@@ -68,17 +64,26 @@ impl CodeMap {
             answer.push('\n');
         }
         let is_shown = |hit: &Hit| definitions.iter().any(|it| std::ptr::eq(it.0, hit));
-        let uses = hits.iter().filter(|hit| !is_shown(hit)).collect_vec();
-        answer.push_str(if uses.is_empty() { "No uses were found.\n" } else { "Uses:\n" });
+        let mut uses = hits.iter().filter(|hit| !is_shown(hit)).copied().collect_vec();
+        let mut heading = "Uses:\n";
+        // What looks like text may be a use after all, so "none" is said only when there is neither.
+        if uses.is_empty() {
+            uses = [asides, self.nearest_hits(name, |path| !is_code(path))].concat();
+            heading = "Only what looks like imports, comments or text has the name. The first in each file (Grep lists them all):\n";
+        }
+        if uses.is_empty() && definitions.is_empty() {
+            return format!("No code defines or uses `{name}`. Grep also finds parts of names.");
+        }
+        answer.push_str(if uses.is_empty() { "No uses were found.\n" } else { heading });
         let mut uses = uses.into_iter();
         while answer.len() < ANSWER_BYTES
             && let Some(hit) = uses.next()
         {
-            let Some(source) = self.source(path(hit)) else { continue };
+            let Some(source) = self.source(path(&hit)) else { continue };
             let user = source.definitions(hit.line).into_iter().rfind(|it| it.name != name);
             let user = user.map(|it| format!(" in {}", it.name)).unwrap_or_default();
             let text = excerpt::line(&source, hit.line);
-            _ = writeln!(answer, "{}:{}{user}: {}", path(hit), hit.line, text.trim());
+            _ = writeln!(answer, "{}:{}{user}: {}", path(&hit), hit.line, text.trim());
         }
         let is_capped =
             hits.chunk_by(|one, other| one.file == other.file).any(super::search::is_capped);
@@ -88,10 +93,10 @@ impl CodeMap {
         answer
     }
 
-    fn nearest_hits(&self, name: &str) -> Vec<Hit> {
+    fn nearest_hits(&self, name: &str, is_wanted: fn(&str) -> bool) -> Vec<Hit> {
         let paths = self.paths();
-        let is_code = |&file: &u32| is_code(&paths[file as usize]);
-        let files = (0..paths.len() as u32).filter(is_code).collect_vec();
+        let files =
+            paths.iter().positions(|path| is_wanted(path)).map(|file| file as u32).collect_vec();
         let hits = search(&self.change.snapshot, &files, &[name]).concat();
         let nearness = |hits: &[Hit]| {
             let path = &paths[hits[0].file as usize];

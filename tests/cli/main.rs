@@ -9,6 +9,7 @@ mod action_yml;
 mod audit;
 mod briefings;
 mod browser;
+mod callers;
 mod changes;
 mod chat;
 mod claude_code;
