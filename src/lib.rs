@@ -1,30 +1,36 @@
 //! A pull-request reviewer that verifies its findings and accounts for every file.
+//!
+//! To run a review from Rust: read the settings with [`Invocation`], load the change with
+//! [`Prepared::load`], make a [`Reviewer`] with any [`Tool`]s and [`Hook`]s of your own, and call
+//! [`Reviewer::review`]. `examples/custom_review.rs` does all of that.
 
-pub mod agent;
-pub mod audit;
-pub mod chat;
-pub mod checks;
-pub mod cli;
-pub mod context;
-pub mod eval;
+mod agent;
+mod audit;
+mod chat;
+mod checks;
+mod cli;
+mod context;
+mod eval;
 #[cfg(test)]
 mod fuzz;
-pub mod github;
-pub mod model;
-pub mod plan;
-pub mod render;
-pub mod repo;
+mod github;
+mod model;
+mod plan;
+mod render;
+mod repo;
 pub mod report;
-pub mod review;
-pub mod secrets;
-pub mod settings;
-pub mod store;
-pub mod template;
-pub mod trace;
-pub mod ui;
+mod review;
+mod secrets;
+mod settings;
+mod store;
+mod template;
+mod trace;
+mod ui;
 
 pub use agent::{Hook, Tool, ToolError};
 pub use async_trait::async_trait;
+#[doc(hidden)]
+pub use cli::main;
 pub use model::{ToolCall, ToolResult, ToolSpec};
 pub use repo::Selection;
 pub use review::{Checkpoint, Extensions, Prepared, Reviewer};

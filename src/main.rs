@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    agent_review::cli::main()
+    agent_review::main()
 }

@@ -30,8 +30,8 @@ use parking_lot::Mutex;
 
 pub use briefing::Passage;
 pub use language::{is_code, is_test};
-pub use rules::{Loaded, Rule, Rules, Skill};
-pub use survey::{FileLinks, Survey};
+pub use rules::{Rule, Rules};
+pub use survey::Survey;
 
 use crate::repo::{Change, ChangedFile, Side};
 use source::Source;

@@ -17,7 +17,7 @@ pub enum Event {
     /// A person commented on a pull request.
     Comment(Remark),
     /// A person commented on an issue.
-    IssueComment(Remark),
+    IssueComment,
     MergeGroup {
         base: Option<String>,
         head: String,
@@ -191,7 +191,7 @@ impl Payload<'_> {
             body,
         };
         let on_pull_request = in_thread || self.0["issue"]["pull_request"].is_object();
-        Ok(if on_pull_request { Event::Comment(remark) } else { Event::IssueComment(remark) })
+        Ok(if on_pull_request { Event::Comment(remark) } else { Event::IssueComment })
     }
 
     fn workflow_run(&self) -> anyhow::Result<Event> {

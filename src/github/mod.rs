@@ -33,14 +33,13 @@ pub use clone::LocalClone;
 pub use command::Command;
 pub use comparison::Comparison;
 pub use error::{Error, Permission};
-pub use event::{Event, Origin, Push, Remark, WorkflowRun};
+pub use event::{Event, Origin, Remark};
 pub use gate::Gate;
 pub use history::History;
 pub use host::{Host, variable};
 pub use job::{Job, Notice};
 pub use publish::{Published, Reviewed};
 pub use pull_request::{Comment, PullRequest, Thread};
-pub use reply::PostedAnswer;
 pub use target::Target;
 
 pub(crate) fn is_commit_id(text: &str) -> bool {

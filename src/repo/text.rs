@@ -31,6 +31,7 @@ pub(super) struct MaskedSecret {
 }
 
 impl Text {
+    #[cfg(test)]
     pub fn new(bytes: &[u8], secrets: &Secrets) -> Text {
         Text::build(bytes, secrets, false)
     }

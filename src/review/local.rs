@@ -31,7 +31,7 @@ impl Reviewer {
     }
 
     /// Where the last local review of this change is kept.
-    pub fn local_store(&self) -> Option<Store> {
+    pub(crate) fn local_store(&self) -> Option<Store> {
         Store::in_cache("reviews", &self.identity)
     }
 }

@@ -15,8 +15,8 @@ use crate::trace::EventLog;
 
 /// Everything that is known before a model is chosen.
 pub struct Prepared {
-    pub settings: Settings,
-    pub change: Change,
+    pub(crate) settings: Settings,
+    pub(crate) change: Change,
     /// Subscribe before the review starts.
     pub events: EventLog,
     /// The same for each rerun of this review on this machine.
@@ -27,7 +27,7 @@ pub struct Prepared {
 
 impl Prepared {
     /// For a change that is reviewed once, with no stored state.
-    pub fn of(settings: Settings, change: Change) -> Self {
+    pub(crate) fn of(settings: Settings, change: Change) -> Self {
         let events = EventLog::new(change.snapshot.secrets().clone());
         Self { settings, change, events, identity: String::new(), base_copy: None }
     }

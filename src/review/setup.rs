@@ -19,12 +19,12 @@ use crate::trace::EventLog;
 /// Reviews one change. Clones share everything.
 #[derive(Clone)]
 pub struct Reviewer {
-    pub settings: Arc<Settings>,
-    pub change: Arc<Change>,
-    pub events: EventLog,
-    pub templates: Arc<Templates>,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) change: Arc<Change>,
+    pub(crate) events: EventLog,
+    pub(crate) templates: Arc<Templates>,
     /// Added to a file's risk, by path. A kind of file is worth 10, and its size and reach up to 10.
-    pub boosts: Arc<HashMap<String, f64>>,
+    pub(crate) boosts: Arc<HashMap<String, f64>>,
     pub(super) code: Arc<CodeMap>,
     pub(super) rules: Arc<Rules>,
     pub(super) files: Arc<FileIndexes>,
@@ -83,7 +83,7 @@ impl Reviewer {
     }
 
     /// Agents with a fresh budget and clock, and the system text of `template`. `None` without a model.
-    pub fn agents(&self, template: &str) -> Result<Option<Agents>> {
+    pub(crate) fn agents(&self, template: &str) -> Result<Option<Agents>> {
         let mut all_tools = tools::builtin(&Sources {
             change: self.change.clone(),
             code: self.code.clone(),

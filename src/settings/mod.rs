@@ -4,6 +4,8 @@ mod flags;
 mod key;
 mod sources;
 mod table;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::io::Read;
@@ -63,13 +65,13 @@ impl Invocation {
     }
 
     /// The file given with `--config`.
-    pub fn config_path(&self) -> Option<&Path> {
+    pub(crate) fn config_path(&self) -> Option<&Path> {
         let entry = self.explicit.iter().rfind(|entry| entry.key.name == "config")?;
         entry.value.as_str().map(Path::new)
     }
 
     /// Later sources win: user config, repository, `--config`, environment, flags.
-    pub fn resolve(&self, repository: &RepositoryConfig) -> Result<Settings> {
+    pub(crate) fn resolve(&self, repository: &RepositoryConfig) -> Result<Settings> {
         let parse = |text: &Option<String>| {
             sources::from_file(
                 REPOSITORY_CONFIG,

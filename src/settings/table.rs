@@ -136,32 +136,3 @@ settings! {
     /// Prices and sizes that add to or replace the built-in ones
     models: BTreeMap<String, ModelFacts> = BTreeMap::new(), Table, Trusted;
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn row(key: &Key) -> String {
-        let default = Settings::default().get(key).map(|value| value.to_string());
-        let default = default.filter(|text| !["[]", "{}"].contains(&text.as_str()));
-        let default =
-            default.map(|text| format!("`{}`", text.trim_matches('"'))).unwrap_or_default();
-        let in_repository = match key.access {
-            Tuning | Access::Additive => "yes",
-            Limit => "limit",
-            Trusted => "no",
-            Run => "one run",
-        };
-        format!("| `{}` | {} | {default} | {in_repository} |\n", key.name, key.help)
-    }
-
-    #[test]
-    fn the_reference_lists_every_setting_as_it_is() {
-        let table: String = KEYS.iter().map(row).collect();
-        let reference = include_str!("../../docs/settings.md").replace("\r\n", "\n");
-        assert!(
-            reference.contains(&format!("|---|\n{table}\n")),
-            "docs/settings.md needs this table:\n{table}"
-        );
-    }
-}

@@ -28,20 +28,21 @@ pub struct Header {
 /// Only a `path` that cannot be created is an error: a review is worth more than its trace.
 pub fn record(events: &EventLog, path: Option<&Path>) -> anyhow::Result<Recording> {
     let file = match path {
-        Some(path) => {
-            let file = create(path)
-                .with_context(|| format!("cannot write the trace to {}", path.display()))?;
-            Some((file, path.to_owned()))
-        }
-        None => History::of("traces", "jsonl").and_then(|traces| traces.create()).ok(),
+        Some(path) => Some(
+            create(path)
+                .with_context(|| format!("cannot write the trace to {}", path.display()))?,
+        ),
+        None => History::of("traces", "jsonl")
+            .and_then(|traces| traces.create())
+            .ok()
+            .map(|(file, _)| file),
     };
-    let (file, written_to) = file.unzip();
     let writer = Arc::new(Mutex::new(Writer { file, error: None }));
     let agent_review = env!("CARGO_PKG_VERSION").to_owned();
     writer.lock().line(&Header { version: VERSION, agent_review, started: jiff::Timestamp::now() });
     let subscribed = writer.clone();
     events.subscribe(move |event| subscribed.lock().line(event));
-    Ok(Recording { path: written_to, writer, complain_to: path.map(|_| events.clone()) })
+    Ok(Recording { writer, complain_to: path.map(|_| events.clone()) })
 }
 
 fn create(path: &Path) -> std::io::Result<File> {
@@ -54,8 +55,6 @@ fn create(path: &Path) -> std::io::Result<File> {
 
 /// A trace being written. Dropping it ends the trace.
 pub struct Recording {
-    /// `None` when the cache folder cannot be written.
-    pub path: Option<PathBuf>,
     writer: Arc<Mutex<Writer>>,
     /// Present when the user asked for this trace, and so should hear if it is cut short.
     complain_to: Option<EventLog>,

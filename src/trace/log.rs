@@ -25,7 +25,7 @@ struct Readers {
 }
 
 impl EventLog {
-    pub fn new(secrets: Arc<Secrets>) -> Self {
+    pub(crate) fn new(secrets: Arc<Secrets>) -> Self {
         Self { secrets, began: Instant::now(), readers: Arc::default() }
     }
 
@@ -44,7 +44,7 @@ impl EventLog {
         kept
     }
 
-    pub fn emit(&self, agent: Option<AgentId>, kind: EventKind) {
+    pub(crate) fn emit(&self, agent: Option<AgentId>, kind: EventKind) {
         let kind = self.secrets.mask_fields(kind);
         let mut readers = self.readers.lock();
         readers.last_seq += 1;
@@ -53,7 +53,7 @@ impl EventLog {
         readers.all.iter_mut().for_each(|reader| reader(&event));
     }
 
-    pub fn note(&self, message: impl Into<String>) {
+    pub(crate) fn note(&self, message: impl Into<String>) {
         self.emit(None, EventKind::Note { message: message.into() });
     }
 }

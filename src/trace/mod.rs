@@ -7,7 +7,7 @@ mod log;
 mod summary;
 
 pub use event::{AgentId, Decision, Event, EventKind};
-pub use file::{Header, Recording, Trace, record};
+pub use file::{Recording, Trace, record};
 pub use history::History;
 pub use log::{EventLog, Kept};
-pub use summary::{AgentSummary, Denial, Summary, ToolSummary, describe_call};
+pub use summary::{Summary, describe_call};

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::action_yml::action;
 use crate::support::cli::isolated;
 use crate::support::{Repo, assert_contains, assert_lacks};
 
@@ -154,4 +153,8 @@ fn each_shell_gets_completions_for_commands_and_settings() {
         assert_contains(&script, "init");
         assert_contains(&script, "max-cost");
     }
+}
+
+fn action() -> serde_json::Value {
+    serde_saphyr::from_str(include_str!("../../action.yml")).unwrap()
 }

@@ -5,7 +5,6 @@
 #[cfg(target_os = "linux")]
 mod act;
 mod action;
-mod action_yml;
 mod audit;
 mod briefings;
 mod browser;

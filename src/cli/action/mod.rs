@@ -66,7 +66,7 @@ impl Action {
             }
             Event::Comment(remark) => self.heed(&remark).await,
             Event::MergeGroup { base, head } => self.pass_merge_group(base.as_deref(), &head).await,
-            Event::IssueComment(_) => skip("The comment is not on a pull request."),
+            Event::IssueComment => skip("The comment is not on a pull request."),
             Event::Schedule => self.audit().await,
             Event::Ignored(why) => skip(&why),
         }

@@ -1,9 +1,33 @@
-//! `action.yml` stays in step with the settings.
+//! The reference and `action.yml` stay in step with the table.
 
-use agent_review::settings::{KEYS, Kind};
 use serde_json::Value;
 
-pub fn action() -> Value {
+use super::{Access, KEYS, Key, Kind, Settings};
+
+fn row(key: &Key) -> String {
+    let default = Settings::default().get(key).map(|value| value.to_string());
+    let default = default.filter(|text| !["[]", "{}"].contains(&text.as_str()));
+    let default = default.map(|text| format!("`{}`", text.trim_matches('"'))).unwrap_or_default();
+    let in_repository = match key.access {
+        Access::Tuning | Access::Additive => "yes",
+        Access::Limit => "limit",
+        Access::Trusted => "no",
+        Access::Run => "one run",
+    };
+    format!("| `{}` | {} | {default} | {in_repository} |\n", key.name, key.help)
+}
+
+#[test]
+fn the_reference_lists_every_setting_as_it_is() {
+    let table: String = KEYS.iter().map(row).collect();
+    let reference = include_str!("../../docs/settings.md").replace("\r\n", "\n");
+    assert!(
+        reference.contains(&format!("|---|\n{table}\n")),
+        "docs/settings.md needs this table:\n{table}"
+    );
+}
+
+fn action() -> Value {
     serde_saphyr::from_str(include_str!("../../action.yml")).unwrap()
 }
 
