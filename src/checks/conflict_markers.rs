@@ -1,10 +1,12 @@
 //! Markers left over from a merge. `=======` alone is a heading's underline, so it never counts.
 
+use std::cell::LazyCell;
+
 use super::{Fault, is_test_material};
-use crate::repo::{ChangedFile, DiffLine};
+use crate::repo::{Change, ChangedFile, DiffLine, Side};
 use crate::report::{Category, Severity};
 
-pub fn find(file: &ChangedFile, added: &[&DiffLine]) -> Vec<Fault> {
+pub fn find(change: &Change, file: &ChangedFile, added: &[&DiffLine]) -> Vec<Fault> {
     let is_prose =
         [".md", ".mdx", ".rst", ".adoc", ".txt"].iter().any(|ending| file.path.ends_with(ending));
     let is_sample =
@@ -13,15 +15,19 @@ pub fn find(file: &ChangedFile, added: &[&DiffLine]) -> Vec<Fault> {
     if is_sample {
         return Vec::new();
     }
-    let (mut faults, mut in_conflict, mut in_fence) = (Vec::new(), false, false);
+    let fenced = LazyCell::new(|| match change.snapshot.read(Side::New, &file.path) {
+        Ok(text) if is_prose || is_test_material(&file.path) => fenced_lines(text.as_str()),
+        _ => Vec::new(),
+    });
+    let (mut faults, mut in_conflict) = (Vec::new(), false);
     for line in added {
-        in_fence ^=
-            (is_prose || is_test_material(&file.path)) && line.text.trim_start().starts_with("```");
         let (opens, closes) = (is_marker(&line.text, "<<<<<<<"), is_marker(&line.text, ">>>>>>>"));
         // A lone `>>>>>>>` in prose is a deep quotation.
         let stray = closes && !in_conflict && !is_prose;
         in_conflict = opens || (in_conflict && !closes);
-        if let Some(number) = line.new.filter(|_| (opens || stray) && !in_fence) {
+        if let Some(number) =
+            line.new.filter(|number| (opens || stray) && fenced.binary_search(number).is_err())
+        {
             faults.push(Fault {
                 lines: number..=number,
                 severity: Severity::High,
@@ -32,6 +38,22 @@ pub fn find(file: &ChangedFile, added: &[&DiffLine]) -> Vec<Fault> {
         }
     }
     faults
+}
+
+/// The numbers of the lines in Markdown's code fences. Only a fence as long closes one.
+fn fenced_lines(text: &str) -> Vec<u32> {
+    let mut open: Option<&str> = None;
+    let fenced = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| {
+        let info = line.trim_start_matches('`');
+        let fence = &line[..line.len() - info.len()];
+        open = match open {
+            Some(opener) if fence.starts_with(opener) && info.is_empty() => None,
+            None if fence.len() >= 3 && !info.contains('`') => Some(fence),
+            unchanged => unchanged,
+        };
+        open.is_some()
+    });
+    fenced.map(|(number, _)| number).collect()
 }
 
 /// Git follows a marker with a space and the name of that side.

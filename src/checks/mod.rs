@@ -27,7 +27,7 @@ pub fn run(change: &Change, files: &[&ChangedFile]) -> Vec<Finding> {
             .collect();
         let faults = [
             added_secrets::find(file),
-            conflict_markers::find(file, &added),
+            conflict_markers::find(change, file, &added),
             hidden_text::find(file, &added),
         ];
         let faults = faults.into_iter().flat_map(|faults| faults.into_iter().take(MAX_PLACES));

@@ -1,4 +1,4 @@
-//! Compares our diff with git's over a repository's history, and lists what the checks flag.
+//! Compares our diff with git's over a repository's history, and lists what is flagged or masked.
 //!
 //! `REPOSITORY=PATH cargo test --release --lib real_history -- --ignored --nocapture`
 
@@ -10,7 +10,8 @@ use std::process::Command;
 use std::sync::Arc;
 
 use crate::checks;
-use crate::repo::{Change, ChangedFile, Content, Selection};
+use crate::repo::{Change, ChangedFile, Content, Selection, Side};
+use crate::secrets::MASK;
 use anyhow::{Context, ensure};
 use bstr::ByteSlice;
 
@@ -77,6 +78,28 @@ fn files_and_lines_are_gits() -> anyhow::Result<()> {
         "other lines",
     ];
     ensure!(!differences.iter().any(|kind| counts.contains_key(kind)), "we differ from git");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs REPOSITORY, a clone with history"]
+fn masking_leaves_nearly_all_lines_alone() -> anyhow::Result<()> {
+    let repository = std::env::var("REPOSITORY").context("REPOSITORY is not set")?;
+    let selection = Selection::WholeTree { commit: Some("HEAD".into()) };
+    let change = Change::load(Path::new(&repository), &selection, &[], |_| Ok(Arc::default()))?;
+    let (mut lines, mut masked) = (0, 0);
+    for file in &change.files {
+        let Ok(text) = change.snapshot.read(Side::New, &file.path) else { continue };
+        lines += text.line_count();
+        for (number, line) in
+            (1..).zip(text.as_str().lines()).filter(|(_, line)| line.contains(MASK))
+        {
+            masked += 1;
+            println!("{}:{number}: {:.160}", file.path, line.trim());
+        }
+    }
+    println!("{masked} of {lines} lines are masked");
+    ensure!(masked * 500 < lines, "masking garbles the code");
     Ok(())
 }
 

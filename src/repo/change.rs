@@ -52,8 +52,11 @@ impl Change {
         let audit = about.subject.audit;
 
         let mut pairs = about.pairs.map_or_else(|| compare(&sides.old, &sides.new, git), Ok)?;
-        let protected =
-            pairs.iter().filter(|pair| names(pair).any(|name| secrets.is_protected(name)));
+        let is_protected = |name: &str| {
+            let mut aliases = about.aliases.get(name).into_iter().flatten();
+            secrets.is_protected(name) || aliases.any(|alias| secrets.is_protected(alias))
+        };
+        let protected = pairs.iter().filter(|pair| names(pair).any(is_protected));
         let protected = protected.flat_map(names).map(str::to_owned).collect();
         pairs.retain(|pair| names(pair).any(|name| scope.covers(name)));
 

@@ -47,7 +47,7 @@ pub enum ChangeKind {
 pub enum Content {
     Text,
     Binary,
-    /// On both sides, or new under a name that is not a source file's.
+    /// On both sides, or new under the name of data or of a built asset.
     Minified,
     Symlink,
     Submodule,
@@ -172,7 +172,7 @@ impl ChangedFile {
             .iter()
             .all(|version| classify::has_generated_header(version.text.as_str()));
         self.generated = origin.generated_by_attributes.unwrap_or(headers);
-        let expected = !is_source
+        let expected = (!is_source && classify::is_data(&self.path))
             || classify::is_named_minified(&self.path)
             || (self.old_path.is_none() && classify::is_minified(&base.bytes));
         let was_readable = !base.bytes.is_empty() && !classify::is_minified(&base.bytes);

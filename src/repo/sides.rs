@@ -1,5 +1,6 @@
 //! Turns a selection into the listings on either side of it.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -31,6 +32,8 @@ pub struct About {
     pub messages: Vec<String>,
     /// A patch names its own files and renames.
     pub pairs: Option<Vec<Pair>>,
+    /// Other paths that a file of a patch may have. Any of them can protect it.
+    pub aliases: HashMap<String, Vec<String>>,
     pub notes: Vec<String>,
 }
 

@@ -29,9 +29,19 @@ pub fn is_credential_variable(name: &str) -> bool {
 /// The values of this process's credential variables.
 pub fn credentials_in_env() -> Vec<String> {
     std::env::vars_os()
-        .filter(|(name, _)| name.to_str().is_some_and(is_credential_variable))
-        .filter_map(|(_, value)| value.into_string().ok())
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+        .filter(|(name, _)| is_credential_variable(name))
+        .flat_map(|(name, value)| {
+            let parts = if name.ends_with("_HEADERS") { header_values(&value) } else { Vec::new() };
+            parts.into_iter().chain([value])
+        })
         .collect()
+}
+
+/// The values of `Name: value` lines, word by word: a token may follow a scheme such as `Bearer`.
+fn header_values(headers: &str) -> Vec<String> {
+    let values = headers.lines().filter_map(|line| Some(line.split_once(':')?.1));
+    values.flat_map(str::split_whitespace).map(str::to_owned).collect()
 }
 
 #[derive(Default)]

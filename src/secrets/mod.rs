@@ -4,6 +4,7 @@ mod credentials;
 mod globs;
 mod private_key;
 mod protected;
+mod randomness;
 mod tokens;
 
 use std::borrow::Cow;

@@ -65,7 +65,14 @@ fn body(text: &str, armour: usize) -> Vec<Range<usize>> {
             short.push(run);
         }
     }
-    lines
+    // Code that parses keys has long names and addresses after the armour.
+    if lines.iter().all(|run| is_wordy(&text[run.clone()])) { Vec::new() } else { lines }
+}
+
+/// A seventh of base64 lies in runs of three small letters or more, and most of a name or path.
+fn is_wordy(run: &str) -> bool {
+    let words = run.split(|c: char| !c.is_ascii_lowercase()).map(str::len);
+    100 * words.filter(|&length| length >= 3).sum::<usize>() / run.len() >= 45
 }
 
 /// Neither a hash nor a long name. A full line of a key can be letters alone, like a name.

@@ -32,6 +32,15 @@ const SSH_KEYS: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 /// Words that mark an environment file as a pattern to copy.
 const TEMPLATES: &[&str] =
     &["example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"];
+/// Parts of a setting's name, beyond the endings of this run's own credentials.
+const SECRET_WORDS: &[&str] = &["SECRET", "PASS", "PASSWD", "PASSWORD", "PASSPHRASE", "PWD"];
+const KEY_STORES: &[&str] = &[".jks", ".keystore", ".p12", ".pfx"];
+/// What marks a key in a store: Sun's object identifiers, PKCS #12's key bag, and a sealed secret.
+const KEY_MARKS: &[&[u8]] = &[
+    b"\x2b\x06\x01\x04\x01\x2a\x02",
+    b"\x2a\x86\x48\x86\xf7\x0d\x01\x0c\x0a\x01\x02",
+    b"SealedObject",
+];
 
 pub fn holds_secrets(path: &str) -> bool {
     let path = format!("/{}", path.to_ascii_lowercase());
@@ -43,30 +52,36 @@ pub fn holds_secrets(path: &str) -> bool {
 }
 
 /// What a protected file gives away, when it holds no secret of a known form. A public
-/// certificate and an environment file of plain settings give away nothing.
+/// certificate, a store of them and an environment file of plain settings give away nothing.
 pub fn leak_in_protected(path: &str, content: &[u8]) -> Option<&'static str> {
     let path = path.to_ascii_lowercase();
     let name = path.rsplit('/').next().unwrap_or_default();
-    let mut settings = content.lines().filter_map(|line| line.trim().split_once_str("="));
     // Android publishes the password of its debug key.
     if content.trim().is_empty() || name == "debug.keystore" {
         None
-    } else if name == ".env" || name.ends_with(".local") && is_environment_file(name) {
-        settings
-            .any(|(key, value)| !key.starts_with(b"#") && !value.is_empty())
-            .then_some("environment file")
     } else if is_environment_file(name) {
-        let is_credential = |key: &[u8]| {
-            !key.starts_with(b"#") && is_credential_variable(&key.trim().to_str_lossy())
-        };
-        settings
-            .any(|(key, value)| is_credential(key) && value.len() >= 8)
-            .then_some("environment file")
+        // The other files are meant to be committed, with short stand-ins for their secrets.
+        let shortest = if name == ".env" || name.ends_with(".local") { 1 } else { 8 };
+        let leaks = content.to_str_lossy().lines().any(|line| sets_credential(line, shortest));
+        leaks.then_some("environment file")
+    } else if KEY_STORES.iter().any(|ending| name.ends_with(ending)) {
+        KEY_MARKS.iter().any(|mark| content.contains_str(mark)).then_some("credentials file")
     } else if name.ends_with(".pem") || name.ends_with(".key") {
         content.contains_str("PRIVATE KEY").then_some("private key")
     } else {
         holds_secrets(&path).then_some("credentials file")
     }
+}
+
+fn sets_credential(line: &str, shortest: usize) -> bool {
+    let Some((name, value)) = line.split_once('=') else { return false };
+    let (name, value) = (name.trim().to_ascii_uppercase(), value.trim().trim_matches(['"', '\'']));
+    let has_word = |words: &[&str]| name.split(['_', ' ']).any(|word| words.contains(&word));
+    let is_named = is_credential_variable(&name) || has_word(SECRET_WORDS);
+    let login = value.split_once("://").and_then(|(_, rest)| rest.split_once('@'));
+    let password = login.and_then(|(login, _)| Some(login.split_once(':')?.1));
+    let secret = if is_named && !has_word(&["PUBLIC"]) { Some(value) } else { password };
+    !name.starts_with('#') && secret.is_some_and(|secret| secret.len() >= shortest)
 }
 
 fn is_environment_file(name: &str) -> bool {

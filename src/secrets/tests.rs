@@ -15,6 +15,8 @@ fn each_format_is_masked_and_named() {
     let cases = [
         ("AKIA", upper(16), Some("AWS access key")),
         ("AWS_SECRET_ACCESS_KEY: ", random(40), Some("AWS secret key")),
+        ("os.environ[\"AWS_SECRET_ACCESS_KEY\"] = \"", random(40), Some("AWS secret key")),
+        ("const AWS_SECRET_ACCESS_KEY: &str = \"", random(40), Some("AWS secret key")),
         ("x\\nghs_", random(36), Some("GitHub token")),
         ("github_pat_", random(82), Some("GitHub token")),
         ("glpat-", random(20), Some("GitLab token")),
@@ -45,6 +47,65 @@ fn each_format_is_masked_and_named() {
         assert_eq!(found.iter().map(|secret| secret.kind).collect::<Vec<_>>(), [kind], "{start}");
         let masked = hide(&text, &found);
         assert!(!masked.contains(&secret[4..12]) && masked.ends_with("\" end"), "{masked}");
+    }
+}
+
+#[test]
+fn a_random_value_is_masked_however_it_is_assigned() {
+    let forms = r#"const API_TOKEN: &'static str = "VALUE";
+        const apiKey: string = "VALUE";
+        var token string = `VALUE`
+        token := `VALUE`
+        char secret[] = "VALUE";
+        password = VALUE
+        password:    VALUE
+        cfg["password"] = "VALUE"
+        setenv("API_TOKEN", "VALUE")
+        "Server=db;Password=VALUE;Pooling=true"
+        token_url = "https://host/?token=VALUE&page=1"
+        #define API_TOKEN "VALUE"
+        ENV API_TOKEN VALUE
+        <password>VALUE</password>
+        "Authorization": "Bearer VALUE"
+        "{\"token\": \"VALUE\"}"
+        TOKEN2 = b'VALUE'
+        SECRET_ACCESS_KEY=VALUE"#;
+    for (form, length) in itertools::iproduct!(forms.lines(), [16, 28, 64]) {
+        let text = form.replace("VALUE", &random(length));
+        assert_eq!(Secrets::default().mask(&text), form.replace("VALUE", MASK));
+    }
+    let django = format!("SECRET_KEY = 'django-insecure-a${}(!#.'", random(44).to_lowercase());
+    assert_eq!(Secrets::default().mask(&django), format!("SECRET_KEY = '{MASK}'"));
+}
+
+#[test]
+fn names_calls_and_patterns_assigned_to_a_secret_are_left_alone() {
+    let code = r#"token = oauth2client.x509cert
+        token = self.sha256_base64_token;
+        password: getUserPasswordByName,
+        secret = toB64UrlV2Sha256X9(raw)
+        TOKEN_PATTERN = "[a-zA-Z0-9]+[a-zA-Z0-9]"
+        token: "${{secrets.K8S_E2E_TOKEN}}"
+        region = "ASIAPACIFICREGIONONE"
+        pem.replace("-----BEGIN PRIVATE KEY-----", "");
+        spec = createPkcs8EncodedKeySpecFromBase64String(pem);
+        // See https://github.com/golang/go/blob/master/src/crypto/x509/sec1.go"#;
+    assert_eq!(Secrets::default().mask(code), code);
+}
+
+#[test]
+fn a_protected_file_leaks_by_its_content_and_not_by_its_name() {
+    let cases: [(&str, &[u8], bool); 7] = [
+        (".env", b"PORT=3000\n# DB_PASS=old\nAPI_KEY=\"\"\n", false),
+        (".env", b"NEXT_PUBLIC_API_KEY=pk_test_public\n", false),
+        (".env", b"export DB_PASS=abc\n", true),
+        (".env.local", b"DATABASE_URL=postgres://app:abc@db/main\n", true),
+        (".env.test", b"DB_PASSWORD=test\n", false),
+        ("cacerts.jks", b"\xfe\xed\xfe\xed\0\0\0\x02X.509", false),
+        ("app.jks", b"\xfe\xed\xfe\xed\x06\x0a\x2b\x06\x01\x04\x01\x2a\x02\x11\x01\x01", true),
+    ];
+    for (path, content, leaks) in cases {
+        assert_eq!(leak_in_protected(path, content).is_some(), leaks, "{path} {content:?}");
     }
 }
 

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::{AhoCorasick, MatchKind};
-use itertools::Itertools;
+use aho_corasick::AhoCorasick;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::Secret;
+use super::randomness::{is_placeholder, looks_random};
 
 struct Format {
     /// `None` for forms that ordinary code has too: they are masked, and not reported.
@@ -26,12 +26,38 @@ const fn token(
     Format { kind: Some(kind), starts, pattern }
 }
 
+/// The rest of a name, any closing quote and type, an operator, and then `$value`.
+macro_rules! assigned {
+    ($value:literal) => {
+        concat!(
+            r#"[\w-]*(?:\\?["']\]?)?"#,
+            r"(?:[:\[ ][\w &'<>\[\]|?]{0,24}=|[ \t]*(?::=|=>|[:=,(>])|[ \t])[ \t]*",
+            $value
+        )
+    };
+}
+
+const SECRET_NAMES: &[&str] = &[
+    "secret",
+    "token",
+    "password",
+    "passwd",
+    "passphrase",
+    "pwd",
+    "bearer",
+    "api_key",
+    "apikey",
+    "api-key",
+    "access_key",
+    "private_key",
+];
+
 const FORMATS: &[Format] = &[
-    token("AWS access key", &["AKIA", "ASIA"], r"A[KS]IA[A-Z0-9]{16}\b"),
+    token("AWS access key", &["AKIA", "ASIA"], r"(?:AKIA[A-Z0-9]{16}|ASIA[A-Z2-7]{16})\b"),
     token(
         "AWS secret key",
         &["secret_access_key", "secretaccesskey", "aws_secret_key"],
-        r#"(?i)[a-z_]+["']?[ \t]*(?:[:=]|:=|=>)[ \t]*["']?([a-z0-9/+]{40})(?:[^a-z0-9/+(]|$)"#,
+        assigned!(r#"\\?["'`]?([A-Za-z0-9/+]{40})(?:[^\w/+(]|$)"#),
     ),
     token(
         "GitHub token",
@@ -67,23 +93,23 @@ const FORMATS: &[Format] = &[
     token("age secret key", &["AGE-SECRET-KEY-1"], r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
     Format { kind: None, starts: &["eyJ"], pattern: r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}" },
     Format { kind: None, starts: &["://"], pattern: r"://[\w.%+-]*:([\w.%+~!*=^-]{8,})@[\w\[]" },
+    // In quotes a value may hold any punctuation. Without them, a bracket makes it code.
     Format {
         kind: None,
-        starts: &["secret", "token", "password", "passwd", "api_key", "apikey", "api-key"],
-        pattern: r#"(?i)[a-z_-]+["']?[ \t]*(?:(?:[:=]|:=|=>)[ \t]*["']|=|: )([\w+/=-]{20,})(?:["'\s]|$)"#,
+        starts: SECRET_NAMES,
+        pattern: assigned!(r#"[a-z@]?\\?["'`]([!-~&&[^"'`\\]]{16,})"#),
+    },
+    Format {
+        kind: None,
+        starts: SECRET_NAMES,
+        pattern: r#"[\w-]*["']?(?:[ \t]*[:=]|[> \t])[ \t]*([\w+/=.!#$%^*@~-]{16,})(?:[\s"'`;&<,)}\\]|$)"#,
     },
 ];
 
 /// No secret is longer.
 const LONGEST: usize = 8192;
 /// In one unbroken word. Each may read to the word's end, so more would let a file stall the run.
-const MOST_FALSE_STARTS: usize = 16;
-
-/// Keys that vendors publish for documentation and emulators.
-const PUBLISHED: &[&str] =
-    &["Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1", "16C7e42F292c6912E7710c838347Ae178B4a"];
-const PLACEHOLDERS: &[&str] =
-    &["example", "xxxxxx", "000000", "your", "placeholder", "redacted", "changeme"];
+const MOST_FALSE_STARTS: usize = 32;
 
 static STARTS: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
     let (starts, formats): (Vec<&str>, Vec<usize>) = FORMATS
@@ -92,7 +118,7 @@ static STARTS: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
         .flat_map(|(index, format)| format.starts.iter().map(move |start| (*start, index)))
         .unzip();
     let mut builder = AhoCorasick::builder();
-    builder.ascii_case_insensitive(true).match_kind(MatchKind::LeftmostLongest);
+    builder.ascii_case_insensitive(true);
     (builder.build(starts).expect("the starts are few and short"), formats)
 });
 
@@ -103,9 +129,9 @@ pub fn find(text: &str) -> Vec<Secret> {
     let mut found = Vec::new();
     let mut matched_to = [0; FORMATS.len()];
     let (mut previous, mut false_starts) = (0, 0);
-    for start in starts.find_iter(text) {
+    for start in starts.find_overlapping_iter(text) {
         let (at, index) = (start.start(), formats[start.pattern()]);
-        if !text[previous..at].bytes().all(is_in_secrets) {
+        if !text[at.min(previous)..at].bytes().all(is_in_secrets) {
             false_starts = 0;
         }
         previous = at;
@@ -130,7 +156,11 @@ pub fn find(text: &str) -> Vec<Secret> {
 impl Format {
     fn secret(&self, text: &str, bytes: Range<usize>) -> Option<Secret> {
         let value = &text[bytes.clone()];
+        // Such as `ASIAPACIFICREGIONONE`. No word begins like a lasting AWS key.
+        let is_name =
+            value.bytes().all(|byte| byte.is_ascii_alphabetic()) && !value.starts_with("AKIA");
         match self.kind {
+            Some(_) if is_name && !looks_random(value) => None,
             Some(kind) => Some(Secret { bytes, kind: (!is_placeholder(value)).then_some(kind) }),
             None => looks_random(value).then_some(Secret { bytes, kind: None }),
         }
@@ -154,18 +184,4 @@ fn is_in_secrets(byte: u8) -> bool {
 fn begins_word(before: &[u8]) -> bool {
     matches!(before, [.., b'\\', _] | [.., b'%', _, _])
         || !before.last().is_some_and(u8::is_ascii_alphanumeric)
-}
-
-fn is_placeholder(value: &str) -> bool {
-    let lower = value.to_ascii_lowercase();
-    PLACEHOLDERS.iter().any(|word| lower.contains(word))
-        || PUBLISHED.iter().any(|key| value.contains(key))
-        || value.bytes().unique().count() < 8
-}
-
-/// Names such as `DATABASE_PASSWORD_V2` seldom switch between letters and digits; keys do.
-fn looks_random(value: &str) -> bool {
-    let switches =
-        value.bytes().tuple_windows().filter(|(a, b)| a.is_ascii_digit() != b.is_ascii_digit());
-    switches.count() >= 4 && !is_placeholder(value)
 }

@@ -35,26 +35,32 @@ impl<'a> PatchHunk<'a> {
     }
 }
 
-/// `content` before and after `patches`, when they fit it in `direction`. Line endings become LF.
-pub fn apply(
-    content: &[u8],
-    patches: &[FilePatch],
-    direction: Direction,
-) -> Option<(Vec<u8>, Vec<u8>)> {
-    let given = content.lines().collect_vec();
-    let step = |lines: Vec<_>, patch| apply_one(&lines, patch, direction);
-    Some(match direction {
+/// A file before and after its patches. Line endings become LF.
+pub struct Versions {
+    pub old: Vec<u8>,
+    pub new: Vec<u8>,
+    /// How many lines the hunks lie from where they say, in all.
+    pub drift: usize,
+}
+
+/// `None` unless `patches` fit `content` in `direction`.
+pub fn apply(content: &[u8], patches: &[FilePatch], direction: Direction) -> Option<Versions> {
+    let (given, mut drift) = (content.lines().collect_vec(), 0);
+    let step = |lines: Vec<_>, patch| apply_one(&lines, patch, direction, &mut drift);
+    let (old, new) = match direction {
         Direction::Forward => (join(&given), join(&patches.iter().try_fold(given.clone(), step)?)),
         Direction::Backward => {
             (join(&patches.iter().rev().try_fold(given.clone(), step)?), join(&given))
         }
-    })
+    };
+    Some(Versions { old, new, drift })
 }
 
 fn apply_one<'a>(
     lines: &[&'a [u8]],
     patch: &FilePatch<'a>,
     direction: Direction,
+    drift: &mut usize,
 ) -> Option<Vec<&'a [u8]>> {
     let (mut result, mut copied) = (Vec::new(), 0);
     for hunk in &patch.hunks {
@@ -64,6 +70,7 @@ fn apply_one<'a>(
         let mut nearest_first =
             (offset.max(copied)..=last).interleave((copied..offset.min(last + 1)).rev());
         let at = nearest_first.find(|&at| lines[at..at + expected.len()] == expected)?;
+        *drift += at.abs_diff(offset);
         result.extend(lines[copied..at].iter().chain(&replacement));
         copied = at + expected.len();
     }

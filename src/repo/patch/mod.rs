@@ -2,6 +2,7 @@
 //! or not, so that whole files can be read. Elsewhere a file is the lines that the patch shows.
 
 mod apply;
+mod history;
 mod names;
 mod parse;
 
@@ -9,17 +10,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::bail;
-use bstr::ByteSlice;
 use git2::Oid;
 
 use super::compare::Pair;
-use super::listing::{Entry, Listing, REGULAR, Source};
+use super::listing::{Entry, Listing, REGULAR};
 use super::sides::{About, Sides};
-use super::{Hunk, LineKind, ReadError, scope, text};
+use super::{Hunk, scope, text};
 use crate::secrets::Secrets;
-use apply::{Direction, apply, excerpts};
-use parse::FilePatch;
 
 /// Begins a line of an excerpt that the patch does not show.
 pub const GAP: &str = "\x1fnot shown ";
@@ -47,13 +44,6 @@ impl Excerpt {
     }
 }
 
-/// One file's patches, of which a series of mails can have several.
-struct History<'a> {
-    old_path: String,
-    new_path: String,
-    patches: Vec<FilePatch<'a>>,
-}
-
 /// Fills in the old and new listings of `sides`.
 pub fn load(bytes: &[u8], dir: &Path, sides: &mut Sides) -> anyhow::Result<About> {
     // PowerShell's `>` writes UTF-16.
@@ -64,15 +54,28 @@ pub fn load(bytes: &[u8], dir: &Path, sides: &mut Sides) -> anyhow::Result<About
     let parsed = parse::parse(bytes)?;
     let tracked =
         sides.checkout.as_ref().map(|checkout| checkout.tracked.clone()).unwrap_or_default();
-    let folder = sides.git.as_ref().and_then(|git| scope::relative(git.root(), dir, Path::new("")));
-    let locate = |path: String| match folder.as_ref().map(|folder| format!("{folder}/{path}")) {
-        Some(nested) if tracked.get(&path).is_none() && tracked.get(&nested).is_some() => nested,
-        _ => path,
+    let git = sides.git.as_ref();
+    let folder = git.and_then(|git| scope::relative(git.root(), dir, Path::new("")));
+    let folder =
+        folder.filter(|folder| !folder.is_empty()).map_or(String::new(), |name| name + "/");
+    let histories = history::histories(parsed.files)?;
+    // `git diff --relative` names all of its files from the current folder.
+    let evidence_for = |folder| -> usize {
+        histories.iter().map(|history| history.evidence_for(folder, git, &tracked)).sum()
     };
+    let is_relative = !folder.is_empty() && evidence_for(&folder) > evidence_for("");
 
     let (mut pairs, mut touched, mut unshown) = (Vec::new(), HashSet::new(), 0);
-    for history in histories(parsed.files, locate)? {
-        let (old, new) = history.sources(sides, &tracked, &mut unshown)?;
+    let mut aliases: HashMap<String, Vec<String>> = HashMap::new();
+    for mut history in histories {
+        for path in [&mut history.old_path, &mut history.new_path] {
+            if is_relative {
+                path.insert_str(0, &folder);
+            }
+            let names = history.patches.iter().flat_map(|patch| names::aliases(patch, &folder));
+            aliases.entry(path.clone()).or_default().extend(names);
+        }
+        let (old, new) = history.sources(git, &tracked, &mut unshown)?;
         let (first, last) = (&history.patches[0], &history.patches[history.patches.len() - 1]);
         let entry = |path: &String, mode: Option<u32>, source| Entry {
             path: path.clone(),
@@ -100,6 +103,7 @@ pub fn load(bytes: &[u8], dir: &Path, sides: &mut Sides) -> anyhow::Result<About
 
     let mut about = About {
         messages: parsed.messages.into_iter().rev().take(20).collect(),
+        aliases,
         ..About::default()
     };
     about.subject.label = "patch".to_owned();
@@ -111,86 +115,4 @@ pub fn load(bytes: &[u8], dir: &Path, sides: &mut Sides) -> anyhow::Result<About
     }
     about.pairs = Some(pairs);
     Ok(about)
-}
-
-fn histories<'a>(
-    files: Vec<FilePatch<'a>>,
-    locate: impl Fn(String) -> String,
-) -> anyhow::Result<Vec<History<'a>>> {
-    let mut histories: Vec<History> = Vec::new();
-    let mut by_path: HashMap<String, usize> = HashMap::new();
-    for patch in files {
-        let (old_path, new_path) = names::paths(&patch);
-        let (old_path, new_path) = (locate(old_path), locate(new_path));
-        if new_path.is_empty() {
-            bail!("the patch is damaged: a file in it has no name");
-        }
-        let earlier = if patch.is_copy { None } else { by_path.remove(&old_path) };
-        let at = earlier.unwrap_or(histories.len());
-        if earlier.is_none() {
-            histories.push(History { old_path, new_path: String::new(), patches: Vec::new() });
-        }
-        by_path.insert(new_path.clone(), at);
-        histories[at].new_path = new_path;
-        histories[at].patches.push(patch);
-    }
-    Ok(histories)
-}
-
-impl History<'_> {
-    fn sources(
-        &self,
-        sides: &Sides,
-        tracked: &Listing,
-        unshown: &mut usize,
-    ) -> anyhow::Result<(Source, Source)> {
-        let first = &self.patches[0];
-        let memory = |bytes: Vec<u8>| Source::Memory(bytes.into());
-        if self.patches.iter().any(|patch| patch.is_binary) {
-            let binary = Source::Unavailable(ReadError::Binary);
-            // A change cannot hide a text file by calling it binary.
-            let old =
-                tracked.get(&self.old_path).and_then(|entry| entry.bytes(sides.git.as_ref()).ok());
-            return Ok((old.map_or_else(|| memory(Vec::new()), memory), binary));
-        }
-        if let Some((old, new)) = self.whole_files(sides, tracked) {
-            return Ok((memory(old), memory(new)));
-        }
-        let (old, new) = excerpts(&self.patches, unshown)?;
-        let excerpt = |bytes| {
-            let headings = first
-                .hunks
-                .iter()
-                .map(|hunk| (hunk.old_offset, hunk.heading.to_str_lossy().into_owned()));
-            Source::Excerpt(Arc::new(Excerpt { bytes, headings: headings.collect() }))
-        };
-        Ok((excerpt(old), excerpt(new)))
-    }
-
-    fn whole_files(&self, sides: &Sides, tracked: &Listing) -> Option<(Vec<u8>, Vec<u8>)> {
-        let first = &self.patches[0];
-        if first.is_added {
-            return apply(b"", &self.patches, Direction::Forward);
-        }
-        let git = sides.git.as_ref()?;
-        let fit = |path: &str, direction| {
-            apply(&tracked.get(path)?.bytes(Some(git)).ok()?, &self.patches, direction)
-        };
-        let unapplied = || fit(&self.old_path, Direction::Forward);
-        let applied = || fit(&self.new_path, Direction::Backward);
-        // Lines added at the end of a file fit again once applied, so the longer side is tried first.
-        let count = |kind| {
-            self.patches
-                .iter()
-                .flat_map(|patch| &patch.hunks)
-                .flat_map(|hunk| &hunk.lines)
-                .filter(|line| line.0 == kind)
-                .count()
-        };
-        if count(LineKind::Added) >= count(LineKind::Removed) {
-            applied().or_else(unapplied)
-        } else {
-            unapplied().or_else(applied)
-        }
-    }
 }

@@ -24,14 +24,18 @@ pub struct FilePatch<'a> {
     /// The names of a `rename` or `copy` header, which have no prefix.
     pub from: Option<String>,
     pub to: Option<String>,
+    pub is_git: bool,
+    /// `diff -r` names a file that one side lacks, and shows none of it.
+    pub is_left_out: bool,
     pub is_copy: bool,
     pub is_added: bool,
     pub is_deleted: bool,
     pub is_binary: bool,
     pub old_mode: Option<u32>,
     pub new_mode: Option<u32>,
-    /// The abbreviated id of the old blob.
+    /// The abbreviated ids on the `index` line.
     pub old_blob: Option<&'a str>,
+    pub new_blob: Option<&'a str>,
     pub hunks: Vec<PatchHunk<'a>>,
 }
 
@@ -56,6 +60,9 @@ pub fn parse(bytes: &[u8]) -> anyhow::Result<Parsed<'_>> {
             );
         } else if let Some(file) = reader.take("Binary files ").and_then(binary_file) {
             parsed.files.push(file);
+        } else if let Some(file) = line.strip_prefix(b"Only in ").and_then(left_out_file) {
+            parsed.files.push(file);
+            reader.at = first;
         } else if line.starts_with(b"diff --cc ") || line.starts_with(b"diff --combined ") {
             bail!(
                 "line {first} begins a merge's combined diff. Make the patch with `git diff COMMIT^ COMMIT`"
@@ -104,7 +111,7 @@ impl<'a> Reader<'a> {
         while let Some(line) =
             self.peek(0).filter(|line| *line != b"---" && !line.starts_with(b"diff --git "))
         {
-            if self.at_file_names() {
+            if self.at_file_names() && self.peek(2).is_some_and(|line| line.starts_with(b"@@ -")) {
                 break;
             }
             lines.push(line);
@@ -116,6 +123,7 @@ impl<'a> Reader<'a> {
     fn file(&mut self) -> anyhow::Result<FilePatch<'a>> {
         let mut file = FilePatch::default();
         if let Some(names) = self.take("diff --git ") {
+            file.is_git = true;
             (file.old_name, file.new_name) = git_names(names);
             while self.git_header(&mut file).is_some() {}
         }
@@ -134,13 +142,13 @@ impl<'a> Reader<'a> {
             }
             return Ok(file);
         }
-        match self.take("--- ").and_then(header_name) {
-            Some(name) => file.old_name = name,
-            None => file.is_added = true,
-        }
-        match self.take("+++ ").and_then(header_name) {
-            Some(name) => file.new_name = name,
-            None => file.is_deleted = true,
+        for (start, name, is_absent) in [
+            ("--- ", &mut file.old_name, &mut file.is_added),
+            ("+++ ", &mut file.new_name, &mut file.is_deleted),
+        ] {
+            let (written, absent) = self.take(start).map(header_name).unwrap_or_default();
+            *name = written.unwrap_or(std::mem::take(name));
+            *is_absent |= absent;
         }
         while let Some(header) = self.take("@@ -") {
             let line = self.at;
@@ -173,7 +181,8 @@ impl<'a> Reader<'a> {
         } else if let Some(name) = self.take("rename to ").or_else(|| self.take("copy to ")) {
             file.to = Some(unquote(name));
         } else if let Some(index) = self.take("index ") {
-            file.old_blob = index.split_once_str("..").and_then(|(id, _)| id.to_str().ok());
+            let ids = index.fields().next().and_then(|ids| ids.to_str().ok()?.split_once(".."));
+            (file.old_blob, file.new_blob) = ids.unzip();
             if let Some(kept) = index.split_once_str(" ").and_then(|(_, digits)| mode(digits)) {
                 (file.old_mode, file.new_mode) = (Some(kept), Some(kept));
             }
@@ -205,17 +214,19 @@ impl<'a> Reader<'a> {
             lines.push((kind, text));
         }
         self.take("\\");
-        while self.peek(0).is_some_and(<[u8]>::is_empty) {
+        while self.peek(0).is_some_and(is_separator) {
             self.at += 1;
         }
-        // An added line after the counted ones would go unreviewed.
-        self.take("+").is_none().then_some(PatchHunk {
-            old_offset,
-            new_offset,
-            heading: heading.trim(),
-            lines,
-        })
+        // Lines after the counted ones would go unreviewed.
+        let goes_on =
+            matches!(self.peek(0), Some([b' ' | b'+' | b'-', ..])) && !self.at_file_names();
+        (!goes_on).then_some(PatchHunk { old_offset, new_offset, heading: heading.trim(), lines })
     }
+}
+
+/// A blank line, the start of a mail's signature, or the end of its attachment.
+fn is_separator(line: &[u8]) -> bool {
+    matches!(line.trim_end(), b"" | b"--") || line.starts_with(b"------------")
 }
 
 /// The empty file's id in SHA-1 and in SHA-256.
@@ -240,4 +251,11 @@ fn binary_file<'a>(rest: &[u8]) -> Option<FilePatch<'a>> {
         is_binary: true,
         ..FilePatch::default()
     })
+}
+
+/// `diff -r` says "Only in FOLDER: NAME".
+fn left_out_file<'a>(rest: &[u8]) -> Option<FilePatch<'a>> {
+    let (folder, name) = rest.split_once_str(": ")?;
+    let new_name = format!("{}/{}", unquote(folder), unquote(name));
+    Some(FilePatch { new_name, is_left_out: true, ..FilePatch::default() })
 }

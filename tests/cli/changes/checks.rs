@@ -81,3 +81,17 @@ fn ordinary_code_is_quiet() {
     );
     assert_eq!(check(&repo, &[]).exits(0).places(), [""; 0]);
 }
+
+#[test]
+fn fences_are_followed_through_lines_that_did_not_change() {
+    let page =
+        |language, inside: &str, after: &str| format!("```{language}\nold\n{inside}```\n{after}");
+    let repo = Repo::with_change(
+        &[("after.md", &page("sh", "", "")), ("inside.md", &page("sh", "", ""))],
+        &[
+            ("after.md", &page("bash", "", &conflict())),
+            ("inside.md", &page("sh", &conflict(), "")),
+        ],
+    );
+    assert_eq!(check(&repo, &[]).places(), ["after.md:4"]);
+}

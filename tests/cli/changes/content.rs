@@ -175,3 +175,15 @@ fn source_that_cannot_be_read_fails_and_is_never_skipped() {
         assert!(fate.starts_with("failed") && fate.contains(why), "{path}: {fate}");
     }
 }
+
+#[test]
+fn only_data_and_built_assets_are_new_and_minified() {
+    let names = ["run.phtml", "book.ipynb", "run.min.php", "cities.geojson"];
+    let long = "var a=1;".repeat(900);
+    let repo = Repo::with_change(&[("keep.py", "")], &names.map(|name| (name, long.as_str())));
+    let (run, _) = review(repo.cli(), &[]);
+    assert_eq!(
+        names.map(|name| fate(&run, name)),
+        ["reviewed", "reviewed", "reviewed", "skipped: minified"]
+    );
+}

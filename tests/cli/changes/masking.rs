@@ -93,3 +93,14 @@ fn our_own_credentials_are_masked_but_a_short_dummy_is_not() {
     assert_lacks(&sent, &header[24..44]);
     assert_contains(&sent, "def test_it");
 }
+
+#[test]
+fn each_value_of_the_custom_headers_is_masked() {
+    let (key, bearer) = (random(1, 24), random(2, 24));
+    let repo =
+        Repo::with_change(&[("a.py", "")], &[("a.py", &format!("a = '{key}'\nb = '{bearer}'\n"))]);
+    let headers = format!("X-Gateway-Key: {key}\nX-Proxy: Bearer {bearer}");
+    let (_, sent) = review(repo.cli().env("ANTHROPIC_CUSTOM_HEADERS", headers), &[]);
+    assert_contains(&sent, "a = '[MASKED_SECRET]'");
+    assert_contains(&sent, "b = '[MASKED_SECRET]'");
+}

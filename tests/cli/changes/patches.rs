@@ -77,7 +77,7 @@ fn outside_a_repository_only_the_lines_of_the_patch_are_read() {
 fn a_series_of_mails_is_one_change() {
     let repo = repo();
     repo.write("src/a.py", format!("top = 1\n{}{}", filler("a", 40), defect("src/a.py", 42)))
-        .commit("Add a top line");
+        .commit("Add a top line\n\n--- old\n+++ new\nis how it reads");
     let mails = repo.git(&["format-patch", "--stdout", "main"]);
     for place in [&repo, &Repo::without_git()] {
         let (run, sent) = review(place.cli().stdin(&mails), &["--diff", "-"]);
@@ -91,15 +91,15 @@ fn a_series_of_mails_is_one_change() {
 fn plain_diff_names_the_new_file() {
     let hunk = |path| format!("@@ -7,2 +7,3 @@\n x = 1\n\n+{}", defect(path, 9));
     let patch = format!(
-        "--- a.py.orig\t2026-01-02 10:00:00\n+++ a.py\t2026-01-02 10:01:00\n{}diff -ru old/src/b.py new/src/b.py\n--- old/src/b.py\n+++ new/src/b.py\n{}Only in new: c.py\n--- ../c.py\n+++ ../c.py\n{}",
+        "--- a.py.orig\t2026-01-02 10:00:00\n+++ a.py\t2026-01-02 10:01:00\n{}diff -ru old/src/b.py new/src/b.py\n--- old/src/b.py\n+++ new/src/b.py\n{}Only in new/src: d.py\n--- ../c.py\n+++ ../c.py\n{}",
         hunk("a.py"),
         hunk("src/b.py"),
         hunk("c.py")
     );
-    assert_eq!(
-        review_patch(&Repo::without_git(), patch).places(),
-        ["a.py:9", "c.py:9", "src/b.py:9"]
-    );
+    let run = review_patch(&Repo::without_git(), patch).exits(3);
+    assert_eq!(run.places(), ["a.py:9", "c.py:9", "src/b.py:9"]);
+    let left_out = fate(&run, "src/d.py");
+    assert!(left_out.starts_with("failed") && left_out.contains("diff -ruN"), "{left_out}");
 }
 
 #[test]
@@ -122,11 +122,64 @@ fn what_is_not_a_whole_patch_is_an_error() {
         (format!("{head}@@ -1,3 +1,3 @@\n a\n-b\n"), "line 5 is cut off"),
         (format!("{head}@@ -1,3 +1,3 @@\n a\n{head}@@ -1 +1 @@\n-a\n+b\n"), "cut off"),
         (format!("{head}@@ -1 +1 @@\n-a\n+b\n+uncounted\n"), "miscounted"),
+        (format!("{head}@@ -1 +1,2 @@\n a\n+b\n c\n d\n+uncounted\n"), "miscounted"),
+        (format!("{head}@@ -1 +1,2 @@\n a\n+b\n-uncounted\n"), "miscounted"),
+        (format!("{head}@@ -1 +1,2 @@\n a\n+b\n-- \n+uncounted\n"), "miscounted"),
         (format!("{head}@@ -99999999999999999999 +1 @@\n-a\n+b\n"), "miscounted"),
         (format!("{head}@@ -4000000000 +1 @@\n-a\n+b\n"), "skips over"),
         ("@@ -1 +1 @@\n-a\n+b\n".to_owned(), "belongs to no file"),
     ];
     for (patch, why) in cases {
         assert_contains(&review_patch(&outside, patch).exits(2).stderr, why);
+    }
+}
+
+#[test]
+fn a_patch_is_not_fitted_backwards_onto_look_alike_code() {
+    let function = |name, line: &str| format!("def {name}():\n{0}{line}{0}", filler("same", 4));
+    let (good, bad) = ("first = None\n", defect("a.py", 16));
+    let file = |line| function("debit", &bad) + &function("credit", line);
+    let repo = Repo::with_change(&[("a.py", &file(good))], &[("a.py", &file(&bad))]);
+    let with_ids = diff(&repo);
+    let without_ids = &with_ids[with_ids.find("--- ").unwrap()..];
+    for (branch, patch) in itertools::iproduct!(["main", "feature"], [&*with_ids, without_ids]) {
+        let run = review_patch(repo.switch(branch), patch);
+        assert_eq!(run.places(), ["a.py:16"], "on {branch}");
+    }
+}
+
+#[test]
+fn one_folder_is_chosen_for_all_the_paths_of_a_patch() {
+    let base = filler("a", 9);
+    let repo = Repo::with_change(
+        &[("a.py", &base), ("sub/a.py", &format!("{base}b = 1\n"))],
+        &[("sub/a.py", &format!("{base}b = 2\n")), ("sub/new.py", "n = 1\n")],
+    );
+    let relative = repo.git(&["diff", "--relative=sub", "main"]) + "\n";
+    for (branch, patch) in itertools::iproduct!(["main", "feature"], [&relative, &diff(&repo)]) {
+        let cli = repo.switch(branch).cli().dir("sub").stdin(patch);
+        assert_eq!(paths(&review(cli, &["--diff", "-"]).0), ["sub/a.py", "sub/new.py"]);
+    }
+}
+
+#[test]
+fn a_path_is_protected_under_any_prefix() {
+    let repo = Repo::with_change(&[("sub/keep.py", "")], &[]);
+    let cases = [
+        (
+            "secret/**",
+            "diff --git a/v1/secret/k b/v2/secret/k\n--- a/v1/secret/k\n+++ b/v2/secret/k",
+            "secret/k",
+        ),
+        ("secret/**", "--- /abs/v1/secret/k\t1970-01-01\n+++ /abs/v2/secret/k", "secret/k"),
+        ("secret/**", "--- /dev/null\n+++ b/v2/secret/k", "v2/secret/k"),
+        ("secret/**", "--- secret/k\n+++ public/k", "k"),
+        ("sub/secret/**", "--- /dev/null\n+++ b/secret/k", "secret/k"),
+    ];
+    for (glob, names, path) in cases {
+        let cli = repo.cli().dir("sub").stdin(format!("{names}\n@@ -0,0 +1 @@\n+HUSH\n"));
+        let (run, sent) = review(cli, &["--diff", "-", "--protected-paths", glob]);
+        assert_contains(&fate(&run, path), "protected");
+        assert_lacks(&sent, "HUSH");
     }
 }
