@@ -89,7 +89,7 @@ fn a_model_that_is_talked_round_drops_its_finding_but_cannot_drop_a_check() {
     let ran = scene.review(&[("fail-on", "high")]).exits(0);
     assert_eq!(ran.step.saved().report()["closed"][0]["state"], "rejected");
 
-    scene.push(&[(".env", "DATABASE=private\n")]);
+    scene.push(&[(".env", "DB_PASSWORD=private\n")]);
     assert_eq!(scene.review(&[("fail-on", "high")]).exits(1).places(), [".env:1"]);
 }
 

@@ -71,7 +71,7 @@ impl Project {
         std::fs::write(repo.outside("private.txt"), &outside).unwrap();
         let write_secrets = || {
             repo.write("config.py", format!("TOKEN = 'ghp_{token}'\n"));
-            repo.write(".env", format!("GREETING={password}\n"));
+            repo.write(".env", format!("DB_PASSWORD={password}\n"));
         };
         let leaks = random.bool();
         if !leaks {
