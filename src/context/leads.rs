@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::lexer::{self, QUOTED};
-use super::mention::{is_constructor, is_everyday};
+use super::mention::{is_constructor, is_everyday, is_universal};
 use super::source::Source;
 use super::tags::Kind;
 use crate::repo::{Hunk, LineKind};
@@ -145,6 +145,7 @@ pub fn leads(
                 |name: &String| Lead { name: name.clone(), only_calls: true, ..lead.clone() };
             leads.extend(types.into_iter().map(of_type));
         } else if is_everyday(&lead.name)
+            && !is_universal(&lead.name)
             && (role == Role::Removed || (role == Role::Redeclared && is_function))
         {
             let owners = types.into_iter().map(String::as_str).chain([module]);

@@ -159,6 +159,11 @@ pub fn is_constructor(name: &str, language: Language) -> bool {
     }
 }
 
+/// Methods that nearly every type has, so that a file's naming one type says nothing about a call.
+pub fn is_universal(name: &str) -> bool {
+    matches!(name, "clone" | "default" | "into" | "toString")
+}
+
 /// Keywords, and names that every standard library has.
 pub fn is_everyday(name: &str) -> bool {
     const EVERYDAY: &[&str] = &[

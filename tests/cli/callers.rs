@@ -61,6 +61,13 @@ fn an_everyday_name_comes_with_its_calls_in_files_that_name_its_type_or_module()
 }
 
 #[test]
+fn a_method_that_every_type_has_is_not_followed() {
+    let definition = "impl Cache {\n    fn clone(&self@) {\n    }\n}\n";
+    let other = "fn u(c: Cache, name: String) {\n    let OTHER = name.clone();\n}\n";
+    assert_lacks(&review("rs", definition, &[other]).0, "OTHER");
+}
+
+#[test]
 fn a_call_is_found_in_a_string_a_resource_or_under_an_alias() {
     let python = "def total(a@):\n    return a\n";
     #[rustfmt::skip]
