@@ -154,11 +154,7 @@ impl Claim<'_> {
 }
 
 fn price(model: &Model, tokens: &Tokens) -> f64 {
-    let count = tokens.input
-        + tokens.output
-        + tokens.cache_read
-        + tokens.cache_write_5m
-        + tokens.cache_write_1h;
+    let count = tokens.prompt() + tokens.output;
     model.cost(tokens).unwrap_or(count as f64)
 }
 

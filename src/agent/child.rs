@@ -1,4 +1,4 @@
-//! Programs that we start. They never outlive us, and get none of our credentials.
+//! Programs that we start. Each ends when we drop it, and hooks and servers get none of our credentials.
 
 use std::io;
 use std::process::Stdio;

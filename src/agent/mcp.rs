@@ -125,7 +125,7 @@ async fn call_url(url: &str, server: &McpServer) -> Result<Connection> {
 }
 
 /// Replaces each `${NAME}` with that variable.
-fn expand(text: &str) -> Result<String> {
+pub fn expand(text: &str) -> Result<String> {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$\{(\w+)\}").expect("it is valid"));
     VARIABLE.captures_iter(text).try_fold(text.to_owned(), |expanded, found| {

@@ -41,7 +41,9 @@ pub enum Limit {
     ToolCalls,
     #[strum(to_string = "the time limit (--timeout)")]
     Time,
-    #[strum(to_string = "the budget (--max-cost)")]
+    #[strum(
+        to_string = "the budget (--max-cost, or --max-unpriced-tokens for a model with no price)"
+    )]
     Budget,
     #[strum(to_string = "the limit of three tries")]
     Mistakes,

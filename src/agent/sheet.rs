@@ -174,6 +174,7 @@ impl Sheet {
                 report.summary =
                     input["summary"].as_str().map(str::to_owned).or(report.summary.take());
                 report.unfinished = match &input["unfinished"] {
+                    Value::Null => std::mem::take(&mut report.unfinished),
                     Value::String(one) if !one.trim().is_empty() => vec![one.clone()],
                     list => Vec::deserialize(list).unwrap_or_default(),
                 };

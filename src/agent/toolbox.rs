@@ -72,7 +72,7 @@ impl Toolbox {
     ) -> Result<Self> {
         let names: Vec<String> = tools.iter().map(|tool| tool.spec().name).collect();
         for name in settings.disallowed_tools.iter().map(|name| &**name) {
-            let valid = nearest(name, names.iter().map(String::as_str).chain(["Skill"]))
+            let valid = nearest(name, names.iter().map(String::as_str).chain(["Diff", "Skill"]))
                 .unwrap_or_default();
             let known = valid == name || name.starts_with("mcp__");
             ensure!(

@@ -1,10 +1,10 @@
 //! Joins saved reports into one. A part that is missing or does not belong makes it incomplete.
 
-use std::cmp::Reverse;
-
 use itertools::Itertools;
 
-use crate::report::{Failure, FailureKind, FileStatus, Finding, Report, Shard, State, Status};
+use crate::report::{
+    Failure, FailureKind, FileStatus, Report, Shard, State, Status, sort_findings,
+};
 
 /// Each report comes with the name of its file. `None` when there is none.
 pub fn merge(reports: Vec<(String, Report)>) -> Option<Report> {
@@ -119,11 +119,4 @@ fn settle_duplicates(report: &mut Report) {
         .unique_by(|finding| (finding.id.clone(), finding.place.path.clone()))
         .partition(|finding| finding.state == State::Open);
     sort_findings(&mut report.findings);
-}
-
-/// Most severe first, as in every report.
-pub fn sort_findings(findings: &mut [Finding]) {
-    findings.sort_by_cached_key(|found| {
-        (Reverse(found.severity), found.place.path.clone(), found.place.line)
-    });
 }

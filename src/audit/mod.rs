@@ -12,7 +12,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-pub use merge::{merge, sort_findings};
+pub use merge::merge;
 pub use withhold::{is_withheld, restore, withhold};
 
 use crate::model::{Model, Tokens};

@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::sort_findings;
-use crate::report::{Category, Finding, Place, Report, State};
+use crate::report::{Category, Finding, Place, Report, State, sort_findings};
 use crate::store::Seal;
 
 pub fn is_withheld(finding: &Finding) -> bool {

@@ -27,7 +27,7 @@ use clap::{Parser, Subcommand};
 
 use crate::render::plain_lines;
 use crate::report::{Report, Status};
-use crate::secrets::{Secrets, credentials_in_env};
+use crate::secrets::mask_message;
 use crate::settings::Settings;
 
 #[derive(Parser)]
@@ -119,6 +119,5 @@ impl Exit {
 
 /// Writes to standard error, masked and as mere text.
 fn complain(level: &str, message: &str) {
-    let secrets = Secrets::new(&[], credentials_in_env()).unwrap_or_default();
-    _ = writeln!(std::io::stderr(), "{level}: {}", plain_lines(&secrets.mask(message)));
+    _ = writeln!(std::io::stderr(), "{level}: {}", plain_lines(&mask_message(message)));
 }

@@ -28,7 +28,7 @@ const DEFINITION_LINES: u32 = 40;
 /// What it costs to introduce a passage, besides its path and reason.
 const HEADING_BYTES: usize = 30;
 
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Passage {
     pub path: String,
     pub first_line: u32,

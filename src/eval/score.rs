@@ -128,10 +128,10 @@ impl Totals {
     pub fn of(cases: &[Scored]) -> Self {
         let defects = || cases.iter().flat_map(|case| &case.defects);
         let count = |outcome| defects().filter(|judged| judged.outcome == outcome).count();
-        let others = |is_control| {
-            let cases = cases.iter().filter(|case| case.defects.is_empty() == is_control);
-            cases.map(|case| case.other_findings.len()).sum()
-        };
+        let (mut controls, faulty): (Vec<_>, Vec<_>) =
+            cases.iter().partition(|case| case.defects.is_empty());
+        controls.retain(|case| case.status == Status::Complete);
+        let others = |cases: &[&Scored]| cases.iter().map(|case| case.other_findings.len()).sum();
         let reports = || cases.iter().filter_map(|case| case.report.as_ref());
         let estimates = reports().filter_map(|report| Some(report.plan.as_ref()?.estimate));
         Self {
@@ -140,19 +140,13 @@ impl Totals {
             dropped: count(Outcome::Dropped),
             missed: count(Outcome::Missed),
             unreviewed: count(Outcome::Unreviewed),
-            other_findings: others(false),
-            controls: cases
-                .iter()
-                .filter(|it| it.defects.is_empty() && it.status == Status::Complete)
-                .count(),
-            control_findings: others(true),
+            other_findings: others(&faulty),
+            controls: controls.len(),
+            control_findings: others(&controls),
             incomplete: cases.iter().filter(|case| case.status == Status::Incomplete).count(),
             usage: reports().map(|report| report.usage).sum(),
             duration_ms: reports().map(|report| report.duration_ms).sum(),
-            estimate: estimates.reduce(|sum, next| Estimate {
-                tokens: sum.tokens + next.tokens,
-                cost_usd: sum.cost_usd.zip(next.cost_usd).map(|(sum, next)| sum + next),
-            }),
+            estimate: itertools::Itertools::sum1(estimates),
         }
     }
 }

@@ -1,10 +1,9 @@
 //! Squares a report with what the pull request remembers, where its review did not know all of that.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::{History, Reviewed};
-use crate::report::{Finding, Report, State};
+use crate::report::{Finding, Report, State, sort_findings};
 
 /// Another run of this job may have posted during ours. A finding that both made takes its id
 /// from that run, and on the same commit its other findings count too.
@@ -85,5 +84,5 @@ fn add(findings: Vec<Finding>, report: &mut Report) {
         findings.into_iter().partition(|found| found.state == State::Open);
     report.findings.extend(open);
     report.closed.extend(closed);
-    report.findings.sort_by_key(|finding| Reverse(finding.severity));
+    sort_findings(&mut report.findings);
 }

@@ -16,8 +16,6 @@ pub enum Event {
     WorkflowRun(WorkflowRun),
     /// A person commented on a pull request.
     Comment(Remark),
-    /// A person commented on an issue.
-    IssueComment,
     MergeGroup {
         base: Option<String>,
         head: String,
@@ -191,7 +189,11 @@ impl Payload<'_> {
             body,
         };
         let on_pull_request = in_thread || self.0["issue"]["pull_request"].is_object();
-        Ok(if on_pull_request { Event::Comment(remark) } else { Event::IssueComment })
+        Ok(if on_pull_request {
+            Event::Comment(remark)
+        } else {
+            Event::Ignored("The comment is not on a pull request.".to_owned())
+        })
     }
 
     fn workflow_run(&self) -> anyhow::Result<Event> {

@@ -5,8 +5,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::SecretString;
 use url::Url;
 
+use crate::model::variable;
+
 const PUBLIC_SERVER: &str = "https://github.com";
-const ESCAPED_IN_PATH: &AsciiSet =
+pub(super) const ESCAPED_IN_PATH: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 /// A repository on github.com or on an Enterprise Server. URLs have no final slash.
@@ -85,12 +87,6 @@ impl Host {
     pub fn run_url(&self) -> Option<String> {
         Some(format!("{}/actions/runs/{}", self.repository_url(), variable("GITHUB_RUN_ID")?))
     }
-}
-
-/// A variable of the environment. An empty one is unset, as a missing secret is in a workflow.
-pub fn variable(name: &str) -> Option<String> {
-    let value = std::env::var(name).ok()?;
-    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 fn url_in(name: &str) -> anyhow::Result<Option<String>> {

@@ -27,6 +27,7 @@ mod target;
 mod view;
 pub mod workflow;
 
+pub use crate::model::variable;
 pub use access::Role;
 pub use client::{BODY_LIMIT, Client};
 pub use clone::LocalClone;
@@ -36,7 +37,7 @@ pub use error::{Error, Permission};
 pub use event::{Event, Origin, Remark};
 pub use gate::Gate;
 pub use history::History;
-pub use host::{Host, variable};
+pub use host::Host;
 pub use job::{Job, Notice};
 pub use publish::{Published, Reviewed};
 pub use pull_request::{Comment, PullRequest, Thread};

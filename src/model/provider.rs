@@ -148,7 +148,7 @@ impl Tokens {
 
     /// About how many tokens so many bytes of code make, erring high.
     pub fn in_bytes(bytes: usize) -> u64 {
-        bytes.div_ceil(3) as u64
+        crate::report::typical_tokens(bytes) as u64
     }
 }
 

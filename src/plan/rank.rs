@@ -58,5 +58,5 @@ pub fn risk(file: &ChangedFile, survey: &Survey) -> f64 {
 
 pub fn is_prose(path: &str) -> bool {
     let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
-    PROSE.contains(&extension)
+    PROSE.contains(&extension) && !path.to_ascii_lowercase().ends_with("cmakelists.txt")
 }

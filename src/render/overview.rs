@@ -88,7 +88,7 @@ fn nonzero(counts: impl IntoIterator<Item = (usize, String)>) -> String {
 }
 
 /// Files that were left out for the same reason.
-#[derive(Debug, serde::Serialize)]
+#[derive(Debug)]
 pub struct FileGroup<'a> {
     pub reason: &'a str,
     pub paths: Vec<&'a str>,

@@ -57,6 +57,13 @@ impl Finding {
     }
 }
 
+/// Most severe first, as in every report.
+pub fn sort_findings(findings: &mut [Finding]) {
+    findings.sort_by_cached_key(|found| {
+        (std::cmp::Reverse(found.severity), found.place.path.clone(), found.place.line)
+    });
+}
+
 /// A range of lines, counted from 1 as git counts them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {

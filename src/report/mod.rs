@@ -12,7 +12,9 @@ use sha2::{Digest, Sha256};
 
 pub use audit::{Bill, Coverage, Shard};
 pub use failure::{Failure, FailureKind};
-pub use finding::{Anchor, Category, Excerpt, Finding, Place, Severity, Source, State};
+pub use finding::{
+    Anchor, Category, Excerpt, Finding, Place, Severity, Source, State, sort_findings,
+};
 pub use memory::Memory;
 pub use plan::{Estimate, PlanSummary, PlannedAgent};
 pub use usage::{Stage, StageUsage, Usage, dollars};

@@ -16,7 +16,6 @@ mod recall;
 mod setup;
 mod verify;
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -39,6 +38,7 @@ use crate::plan::{self, Fate, Plan, Planner};
 use crate::repo::Side;
 use crate::report::{
     Anchor, Excerpt, Finding, Memory, PlanSummary, REPORT_VERSION, Report, Source, State, Status,
+    sort_findings,
 };
 use crate::trace::EventKind;
 
@@ -165,9 +165,7 @@ impl Reviewer {
     ) -> Report {
         let Tally { ledger, coverage, unverified, summary } = tally;
         let mut all = ledger.finish();
-        all.sort_by_cached_key(|found| {
-            (Reverse(found.severity), found.place.path.clone(), found.place.line)
-        });
+        sort_findings(&mut all);
         let with_excerpts =
             all.into_iter().map(|finding| Finding { excerpt: self.excerpt(&finding), ..finding });
         let (findings, closed) = with_excerpts.partition(|finding| finding.state == State::Open);

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use tempfile::TempDir;
 
+use crate::agent::mcp;
 use crate::repo::{self, Change, ConfigFiles, Selection, Side};
 use crate::report::digest;
 use crate::secrets::{Secrets, credentials_in_env, is_credential_variable};
@@ -128,8 +129,9 @@ pub fn secrets_of(settings: &Settings) -> Result<Arc<Secrets>> {
             is_credential_variable(name) || name.eq_ignore_ascii_case("authorization")
         })
     });
-    let written =
-        of_servers.filter_map(|(_, value)| value.split_whitespace().last().map(str::to_owned));
+    let written = of_servers.filter_map(|(_, value)| {
+        mcp::expand(value).ok()?.split_whitespace().last().map(str::to_owned)
+    });
     let credentials = credentials_in_env().into_iter().chain(written).collect();
     Ok(Arc::new(Secrets::new(settings.protected_paths.patterns(), credentials)?))
 }

@@ -117,6 +117,11 @@ impl Secrets {
     }
 }
 
+/// Masks an error that may have come before any settings were read.
+pub fn mask_message(message: &str) -> String {
+    Secrets::new(&[], credentials_in_env()).unwrap_or_default().mask(message).into_owned()
+}
+
 /// Replaces what [`Secrets::find`] found in `text`.
 pub fn hide<'a>(text: &'a str, secrets: &[Secret]) -> Cow<'a, str> {
     if secrets.is_empty() {

@@ -73,7 +73,7 @@ impl Key {
 }
 
 /// Splits at line breaks and commas, but not at the commas of a glob's `{a,b}`.
-fn list_items(text: &str) -> Vec<&str> {
+pub fn list_items(text: &str) -> Vec<&str> {
     let mut depth = 0_u32;
     let separates = move |character| {
         match character {

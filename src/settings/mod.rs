@@ -17,7 +17,7 @@ use itertools::Itertools;
 use toml::Value;
 
 pub use flags::Flags;
-pub use key::{Access, Key, Kind, nearest};
+pub use key::{Access, Key, Kind, list_items, nearest};
 use sources::{Author, Entry};
 pub use sources::{MAX_CONFIG_MIB, Origin};
 pub use table::{KEYS, Settings};

@@ -20,7 +20,7 @@ use crate::render::html::{Phase, RunView};
 use crate::repo::{Change, Selection, work_tree_of};
 use crate::report::{Failure, FailureKind, Report};
 use crate::review::{Extensions, Prepared, Reviewer};
-use crate::secrets::{Secrets, credentials_in_env};
+use crate::secrets::mask_message;
 use crate::settings::Invocation;
 use crate::trace;
 
@@ -212,10 +212,7 @@ impl App {
 
 /// An error with its causes, masked.
 pub fn explain(error: &anyhow::Error) -> String {
-    Secrets::new(&[], credentials_in_env())
-        .unwrap_or_default()
-        .mask(&format!("{error:#}"))
-        .into_owned()
+    mask_message(&format!("{error:#}"))
 }
 
 fn branches(root: &Path) -> Result<Vec<String>, git2::Error> {

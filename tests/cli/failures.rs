@@ -266,3 +266,15 @@ fn an_output_file_that_cannot_be_written_is_refused_before_any_spending() {
     assert_eq!(review(&repo, &model, &["--output=out/report.json"]).exits(0).stdout, "");
     assert_contains(&repo.read("out/report.json"), "Planted DEFECT");
 }
+
+#[test]
+fn a_file_stays_unfinished_when_the_rest_of_the_report_is_mended() {
+    let model = ModelServer::start(|request| match request.turn() {
+        1 => Reply::call("ReportFindings", json!({"findings": [{}], "unfinished": "src/file0.py"})),
+        _ => Reply::findings([]),
+    });
+    assert_eq!(
+        review(&Repo::with_defects(1), &model, &[]).exits(3).file("src/file0.py")["status"],
+        "failed"
+    );
+}

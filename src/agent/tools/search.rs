@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::{Query, Sources, ToolError, repository_path};
 use crate::repo::{Change, Side, Text};
+use crate::report::is_under;
 use crate::secrets::path_globs;
 
 const MAX_MATCHES: usize = 80;
@@ -123,8 +124,7 @@ fn select<'a>(
     let glob = glob.transpose().map_err(|error| ToolError::Failed(format!("{error:#}")))?;
     let selected = change.snapshot.paths(Side::New).iter().map(String::as_str).filter(|path| {
         let Some(rest) = path.strip_prefix(&place) else { return false };
-        let inside = place.is_empty() || rest.is_empty() || rest.starts_with('/');
-        inside
+        is_under(path, &place)
             && glob.as_ref().is_none_or(|glob| {
                 glob.is_match(path) || glob.is_match(rest.trim_start_matches('/'))
             })

@@ -43,7 +43,7 @@ impl Action {
         workflow::add_to_job_summary(&posted.text)?;
         if posted.withdrew {
             let loaded = self.load(&self.invocation, self.read(remark.number).await?).await?;
-            return self.refresh(loaded).await;
+            return self.refresh(loaded, cost_usd).await;
         }
         let failures = Vec::from_iter(answer.err().into_iter().chain(posted.failure));
         workflow::output_no_review(

@@ -54,6 +54,6 @@ impl Action {
         if !history.knows(id) {
             return skip("This job has no finding with that ID.");
         }
-        self.refresh(loaded).await
+        self.refresh(loaded, Some(0.0)).await
     }
 }

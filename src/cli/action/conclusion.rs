@@ -9,7 +9,7 @@ use crate::github::workflow::{self, Level};
 use crate::render::markdown::inert_line;
 use crate::render::render;
 use crate::report::{Failure, FailureKind, Status};
-use crate::secrets::{Secrets, credentials_in_env};
+use crate::secrets::mask_message;
 use crate::settings::Format;
 
 /// The runner shows no more than this many annotations of a job.
@@ -57,7 +57,7 @@ pub fn skip(why: &str) -> Result<Exit> {
 
 /// Ends a run that could not get to its work.
 pub fn give_up(error: &anyhow::Error) -> Result<Exit> {
-    let message = Secrets::new(&[], credentials_in_env())?.mask(&format!("{error:#}")).into_owned();
+    let message = mask_message(&format!("{error:#}"));
     workflow::announce(Level::Error, &message);
     workflow::add_to_job_summary(&format!(
         "**agent-review did not finish.** {}",
@@ -69,6 +69,10 @@ pub fn give_up(error: &anyhow::Error) -> Result<Exit> {
         Some(github::Error::Unanswered(_) | github::Error::RateLimited { .. })
     );
     Ok(if is_unavailable || error.is::<Failure>() { Exit::Incomplete } else { Exit::Usage })
+}
+
+pub fn no_model_key(hint: &str) -> anyhow::Error {
+    anyhow::anyhow!("there is no model key: {hint}. For the checks alone, set `engine: none`")
 }
 
 pub fn cancelled() -> Failure {

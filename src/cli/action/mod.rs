@@ -20,7 +20,7 @@ use crate::github::{
 use crate::repo::Selection;
 use crate::review::Prepared;
 use crate::settings::{EngineChoice, Flags, Invocation, RepositoryConfig};
-use conclusion::{conclude, give_up, skip};
+use conclusion::{conclude, give_up, no_model_key, skip};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +34,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         let action = Action {
             invocation: args.settings.invocation()?,
             client: Client::new(Host::of_workflow()?)?,
-            workspace: Some(variable("GITHUB_WORKSPACE").map_or(".".into(), PathBuf::from)),
+            workspace: variable("GITHUB_WORKSPACE").map_or(".".into(), PathBuf::from),
             cancel: cancel_on_signal()?,
         };
         action.handle(event).await
@@ -45,7 +45,7 @@ pub async fn run(args: Args) -> Result<Exit> {
 struct Action {
     invocation: Invocation,
     client: Client,
-    workspace: Option<PathBuf>,
+    workspace: PathBuf,
     cancel: CancellationToken,
 }
 
@@ -66,7 +66,7 @@ impl Action {
             }
             Event::Comment(remark) => self.heed(&remark).await,
             Event::MergeGroup { base, head } => self.pass_merge_group(base.as_deref(), &head).await,
-            Event::IssueComment => skip("The comment is not on a pull request."),
+
             Event::Schedule => self.audit().await,
             Event::Ignored(why) => skip(&why),
         }
@@ -107,9 +107,7 @@ impl Action {
                 let exit = conclude(loaded.review(true, spending, &self.cancel).await?, gating)?;
                 Ok(if may_only_annotate { Exit::Done } else { exit })
             }
-            Some(hint) if origin == Origin::Inside => {
-                bail!("there is no model key: {hint}. For the checks alone, set `engine: none`")
-            }
+            Some(hint) if origin == Origin::Inside => Err(no_model_key(&hint)),
             // An outside contributor can do nothing about it, but it never opens a gate.
             Some(_) if !gating => skip(&no_key()),
             Some(_) => {
@@ -120,9 +118,11 @@ impl Action {
     }
 
     /// Shows a decline. A push that awaits its review is left to its own run.
-    async fn refresh(&self, loaded: Loaded<'_>) -> Result<Exit> {
+    async fn refresh(&self, loaded: Loaded<'_>, spent_usd: Option<f64>) -> Result<Exit> {
         let gating = loaded.prepared.settings.fail_on.is_some();
-        conclude(loaded.refresh(&self.cancel).await?, gating)
+        let mut outcome = loaded.refresh(&self.cancel).await?;
+        outcome.report.usage.cost_usd = spent_usd;
+        conclude(outcome, gating)
     }
 
     /// Each pull request in the queue has passed the gate, which must report here too.
@@ -138,7 +138,7 @@ impl Action {
 
     /// The job as the repository's settings at `commit` make it.
     async fn job_at(&self, commit: &str) -> Result<Job<'_>> {
-        let clone = LocalClone::open(self.workspace.as_deref(), commit).await?;
+        let clone = LocalClone::open(Some(&self.workspace), commit).await?;
         self.unless_cancelled(clone.fetch(&self.client.host, &[commit])).await?;
         let [merge_base, head, base_tip] = [commit; 3].map(str::to_owned);
         let selection = Selection::PullRequest { merge_base, head, base_tip };
@@ -152,7 +152,7 @@ impl Action {
     }
 
     async fn load(&self, invocation: &Invocation, pull: PullRequest) -> Result<Loaded<'_>> {
-        let workspace = self.workspace.as_deref();
+        let workspace = Some(&*self.workspace);
         self.unless_cancelled(Loaded::fetch(&self.client, invocation, pull, workspace, &[])).await
     }
 

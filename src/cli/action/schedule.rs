@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::Action;
-use super::conclusion::conclude;
+use super::conclusion::{conclude, no_model_key};
 use crate::agent::missing_key;
 use crate::cli::Exit;
 use crate::cli::audit::{audit, shard_in_env};
@@ -26,7 +26,7 @@ impl Action {
             "`shard` and `reports` belong to different jobs. Remove one"
         );
         let commit = self.unless_cancelled(commit_to_audit(&self.client)).await?;
-        let clone = LocalClone::open(self.workspace.as_deref(), &commit).await?;
+        let clone = LocalClone::open(Some(&self.workspace), &commit).await?;
         self.unless_cancelled(clone.fetch(&self.client.host, &[&commit])).await?;
         let selection = Selection::WholeTree { commit: Some(commit) };
         let prepared = Prepared::load(&self.invocation, clone.dir(), &selection, &[])?;
@@ -40,9 +40,7 @@ impl Action {
             }
             None => {
                 if let Some(hint) = missing_key(&settings).filter(|_| !settings.plan) {
-                    anyhow::bail!(
-                        "there is no model key: {hint}. For the checks alone, set `engine: none`"
-                    );
+                    return Err(no_model_key(&hint));
                 }
                 audit(prepared, shard, Some(&tracker), &tracker.identity(), &self.cancel).await?.1
             }

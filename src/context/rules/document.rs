@@ -126,12 +126,7 @@ fn loose_globs(lines: &[&str]) -> Vec<String> {
 
 /// Splits `*.md, src/*.{c,h}` at the commas that are outside braces.
 fn split_globs(list: &str) -> Vec<String> {
-    let mut depth = 0;
-    let globs = list.split(|character| {
-        depth += i32::from(character == '{') - i32::from(character == '}');
-        character == ',' && depth == 0
-    });
-    globs.map(str::trim).filter(|glob| !glob.is_empty()).map(str::to_owned).collect()
+    crate::settings::list_items(list).into_iter().map(str::to_owned).collect()
 }
 
 #[cfg(test)]

@@ -8,7 +8,6 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use anyhow::bail;
 use itertools::Itertools;
-use serde::Serialize;
 
 pub use skills::Skill;
 
@@ -47,7 +46,7 @@ pub struct Rules {
     bytes: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Rule {
     /// The path of its file.
     pub source: String,

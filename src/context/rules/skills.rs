@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use serde::Serialize;
 
 use super::document::Document;
 use super::{links, resolve};
@@ -14,7 +13,7 @@ const MAX_SKILLS: usize = 100;
 const MAX_DESCRIPTION_CHARS: usize = 1_024;
 const MAX_LISTED_FILES: usize = 50;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Skill {
     pub name: String,
     pub description: String,

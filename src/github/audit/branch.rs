@@ -1,12 +1,11 @@
 //! Which commits may speak for a branch. An audit of any other would close its live findings.
 
 use anyhow::{Context, Result, ensure};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 
 use super::{Repository, Tracker};
+use crate::github::host::ESCAPED_IN_PATH;
 use crate::github::{Client, Comparison, Error, Permission, variable};
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 /// The commit that started the workflow, or else the newest of its branch or the default one.
 pub async fn commit_to_audit(client: &Client) -> Result<String> {
@@ -49,8 +48,9 @@ impl Tracker<'_> {
 /// `None` when GitHub lacks one of the two, or they share no history. With the newer one as
 /// `base`, the answer holds no diff.
 async fn merge_base(client: &Client, base: &str, head: &str) -> Result<Option<String>, Error> {
-    let [base, head] = [base, head]
-        .map(|name| utf8_percent_encode(name.strip_prefix("refs/heads/").unwrap_or(name), ESCAPED));
+    let [base, head] = [base, head].map(|name| {
+        utf8_percent_encode(name.strip_prefix("refs/heads/").unwrap_or(name), ESCAPED_IN_PATH)
+    });
     let path = format!("/compare/{base}...{head}");
     match client.get::<Comparison>(&path, Permission::ReadContents).await {
         Err(Error::NotFound { .. }) => Ok(None),

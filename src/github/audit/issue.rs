@@ -148,6 +148,7 @@ impl Tracker<'_> {
     }
 
     /// The comment's marker stands for its news, so a run that repeats a failed one stays quiet.
+    /// It cannot stand for a hidden finding, whose news may come twice.
     async fn announce(&self, issue: &Issue, page: &Page<'_>) -> Result<(), Error> {
         let new = page.record.open().filter(|finding| page.news.new.contains(&finding.id));
         let commit = page.report.subject.head.as_deref().unwrap_or_default();

@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::audit::{content_of, home, is_withheld, sort_findings};
+use crate::audit::{content_of, home, is_withheld};
 use crate::github::halvings;
 use crate::github::marker::{pack, unpack};
-use crate::report::{FailureKind, FileStatus, Finding, Report, State, Status};
+use crate::report::{FailureKind, FileStatus, Finding, Report, State, Status, sort_findings};
 use crate::store::Seal;
 
 /// The marker's share of an issue's 65,536 bytes.
