@@ -68,7 +68,8 @@ async function readFindings(page) {
   await page.getByLabel("Question").clear();
   await page.getByRole("button", { name: "Chat" }).click();
   await look(page, "findings");
-  const titles = () => page.locator("#findings h3").allInnerTexts();
+  // A finding has no `innerText` until a frame has found it to be in view.
+  const titles = () => page.locator("#findings h3").allTextContents();
   await page.getByRole("button", { name: "Copy fix" }).press("Enter");
   await page.getByRole("button", { name: "Copied" }).waitFor();
   assert.match(await page.evaluate(() => navigator.clipboard.readText()), /^ {2}return subtotal - Math.round.*;$/);
@@ -78,7 +79,7 @@ async function readFindings(page) {
   assert.deepEqual(await titles(), ["SQL injection through the coupon code"]);
   await page.keyboard.press("Escape");
   await page.getByRole("button", { name: /that the verifier rejected/ }).press("Enter");
-  assert.match(await page.locator("#findings").innerText(), /may be missing[^]*<img src[^]*The caller rules it out/);
+  assert.match(await page.locator("#findings").textContent(), /may be missing[^]*<img src[^]*The caller rules it out/);
   await look(page, "rejected");
   await page.getByLabel("State").selectOption("open");
 }
