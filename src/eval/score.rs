@@ -120,8 +120,7 @@ fn points_at(finding: &Finding, defect: &Defect) -> bool {
                 && lines.start_line <= place.end_line.saturating_add(TOLERANCE)
         })
     };
-    let places = std::iter::once(&finding.place).chain(&finding.also);
-    places.filter(|place| place.anchor != Anchor::Unfound).any(is_near)
+    finding.symptoms().filter(|place| place.anchor != Anchor::Unfound).any(is_near)
 }
 
 impl Totals {

@@ -51,9 +51,14 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// Its own place, its further places and its evidence.
+    /// Where it shows: its own place and its further places.
+    pub fn symptoms(&self) -> impl Iterator<Item = &Place> {
+        [&self.place].into_iter().chain(&self.also)
+    }
+
+    /// Its symptoms and its evidence.
     pub fn places(&self) -> impl Iterator<Item = &Place> {
-        [&self.place].into_iter().chain(&self.also).chain(&self.evidence)
+        self.symptoms().chain(&self.evidence)
     }
 }
 
