@@ -98,7 +98,7 @@ fn page(command: &str) -> Option<Page> {
         // Each setting that is given becomes an input of the workflow.
         "init" => (
             EVERY_SETTING,
-            "audit skill action force fail_on model max_cost",
+            "audit skill host action force fail_on model max_cost",
             ["init --fail-on high", "init --skill"],
         ),
         _ => return None,

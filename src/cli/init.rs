@@ -10,6 +10,7 @@ use serde_json::json;
 use super::config::work_tree_config;
 use super::deliver::print;
 use super::exit::Exit;
+use crate::forge::{Pipeline, host_named, likely_host};
 use crate::model::{Model, Service};
 use crate::publish::Publisher;
 use crate::render::plain_lines;
@@ -40,6 +41,9 @@ pub struct InitArgs {
     /// Write a skill with which a coding agent reviews and fixes, and no workflow
     #[arg(long, conflicts_with_all = ["audit", "action"])]
     skill: bool,
+    /// The code host: github, gitlab, gitea or forgejo (by default, what the remote suggests)
+    #[arg(long, value_name = "HOST", conflicts_with = "skill")]
+    host: Option<String>,
     /// Replace a file that is already there
     #[arg(long)]
     force: bool,
@@ -67,6 +71,10 @@ pub fn run(args: &InitArgs) -> Result<Exit> {
     // The gate or the model of any folder needs its permission or its secret.
     let broken = settings.add_every_folder(&work_tree_folder_files(&root, &[])?);
     broken.into_iter().next().map_or(Ok(()), Err)?;
+    let host = args.host.as_deref().map_or_else(|| Ok(likely_host(&root)), host_named)?;
+    if let Some(pipeline) = host.pipeline(args.audit) {
+        return write_pipeline(args, &settings, &root, pipeline);
+    }
     let (template, file) = match args.audit {
         true => ("workflows/audit", ".github/workflows/agent-review-audit.yml"),
         false => ("workflows/review", ".github/workflows/agent-review.yml"),
@@ -87,7 +95,7 @@ pub fn run(args: &InitArgs) -> Result<Exit> {
         "inputs": inputs.collect_vec(),
         "gates": settings.has_gate(),
         "setup_minutes": SETUP_MINUTES,
-        "job_minutes": SETUP_MINUTES + settings.timeout.0.as_secs().div_ceil(60),
+        "job_minutes": job_minutes(&settings),
         "shards": (1..=args.shards.unwrap_or(0)).collect_vec(),
     });
     let write = |template, file| {
@@ -108,11 +116,7 @@ pub fn run(args: &InitArgs) -> Result<Exit> {
             false => steps.push(format!("{BUILD_FILE} was kept. Check that it uses {action} too.")),
         }
     }
-    if action.starts_with(UNKNOWN_REPOSITORY) {
-        steps.push(format!(
-            "Replace {UNKNOWN_REPOSITORY} with the repository that holds the Action."
-        ));
-    }
+    steps.extend(placeholder_step(&action));
     steps.extend(secrets.iter().map(|name| format!("Add the secret: gh secret set {name}")));
     if args.audit {
         steps.push("On a public repository, add a long random secret: gh secret set AGENT_REVIEW_STATE_KEY".into());
@@ -126,6 +130,57 @@ pub fn run(args: &InitArgs) -> Result<Exit> {
         let status = Publisher::title_of(settings.name.as_deref());
         steps.push(format!("Require the status `{status}` in the branch's rules."));
     }
+    report(&written, &steps)
+}
+
+/// For a host other than GitHub. Its job runs the program itself, so settings become variables.
+fn write_pipeline(
+    args: &InitArgs,
+    settings: &Settings,
+    root: &Path,
+    pipeline: Pipeline,
+) -> Result<Exit> {
+    ensure!(args.shards.is_none(), "--shards is only for GitHub. Leave it out");
+    let Pipeline { template, file, mut steps } = pipeline;
+    let action = args.action.clone().unwrap_or_else(own_action);
+    let (repository, reference) =
+        action.split_once('@').context("give --action as OWNER/REPO@REF")?;
+    let secrets = secrets(settings, &services(settings));
+    let variables = KEYS.iter().filter_map(|key| {
+        let value = flag_value(settings, key)?;
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        Some(format!("{}: {}", key.variable(), json!(text)))
+    });
+    let data = json!({
+        "repository": repository,
+        "reference": reference,
+        "secrets": secrets,
+        "variables": variables.collect_vec(),
+        "gates": settings.has_gate(),
+        "job_minutes": job_minutes(settings),
+    });
+    let text = Templates::builtin().render(template, &data)?;
+    ensure!(
+        write_unless_edited(&root.join(file), &text, args.force)?,
+        "{file} already exists. Use --force to replace it"
+    );
+    steps.splice(..0, placeholder_step(&action));
+    steps.extend(secrets.iter().map(|name| format!("Add the secret {name} in the same way.")));
+    steps.push("Commit the file to the default branch.".to_owned());
+    report(&[file], &steps)
+}
+
+fn job_minutes(settings: &Settings) -> u64 {
+    SETUP_MINUTES + settings.timeout.0.as_secs().div_ceil(60)
+}
+
+fn placeholder_step(action: &str) -> Option<String> {
+    let step =
+        || format!("Replace {UNKNOWN_REPOSITORY} with the repository that holds the Action.");
+    action.starts_with(UNKNOWN_REPOSITORY).then(step)
+}
+
+fn report(written: &[&str], steps: &[String]) -> Result<Exit> {
     let steps =
         steps.iter().zip(1..).map(|(step, number)| format!("  {number}. {step}\n")).join("");
     let written = written.iter().map(|file| format!("Wrote {file}\n")).join("");
@@ -172,14 +227,18 @@ fn secrets(settings: &Settings, services: &[Service]) -> Vec<&'static str> {
     services.iter().filter_map(secret).unique().collect()
 }
 
-/// A setting that was given as a flag, as an input of the Action. JSON is also YAML.
+/// A setting as an input of the Action. JSON is also YAML.
 fn input(settings: &Settings, key: &Key) -> Option<String> {
+    Some(format!("{}: {}", key.flag(), flag_value(settings, key)?))
+}
+
+/// The value of a setting that was given as a flag.
+fn flag_value(settings: &Settings, key: &Key) -> Option<serde_json::Value> {
     settings.origins(key).iter().find(|origin| matches!(origin, Origin::Flag(_)))?;
-    let value = match serde_json::to_value(settings.get(key)?).ok()? {
+    Some(match serde_json::to_value(settings.get(key)?).ok()? {
         serde_json::Value::Array(items) => {
             items.iter().filter_map(|item| item.as_str()).join("\n").into()
         }
         single => single,
-    };
-    Some(format!("{}: {value}", key.flag()))
+    })
 }

@@ -59,13 +59,13 @@ enum Command {
     Stats(stats::StatsArgs),
     /// Score the reviewer on commits whose defects are known
     Eval(eval::EvalArgs),
-    /// Read the event of a GitHub workflow, and do what it calls for
+    /// Read the event of a CI job, and do what it calls for
     Action(Flags),
     /// Print the settings in effect, and where each came from
     Config(config::ConfigArgs),
     /// Check the models, the repository, the config and the token, for a few cents
     Doctor(doctor::DoctorArgs),
-    /// Write a GitHub workflow that reviews this repository, or a skill for coding agents
+    /// Write a CI workflow that reviews this repository, or a skill for coding agents
     Init(init::InitArgs),
     /// Print a shell's completion script
     Completions(completions::CompletionsArgs),

@@ -20,7 +20,7 @@ use crate::workflows::{Finished, Session, last_review, local, require_model};
 pub struct ReviewArgs {
     #[command(flatten)]
     change: ChangeArgs,
-    /// Review a pull request on GitHub
+    /// Review a pull request or a merge request
     #[arg(long, value_name = "NUMBER|URL", conflicts_with_all = ["base", "head", "staged", "commit", "diff"])]
     pr: Option<String>,
     /// Post the review on that pull request
@@ -91,8 +91,12 @@ async fn review_pull_request(
     ensure!(!post || paths.is_empty(), "--post covers the whole pull request: leave out the paths");
     let named = forge::connect_to_pull_request(named, Path::new("."))?;
     let cancel = cancel_on_signal()?;
-    let load =
-        LoadedPullRequest::named(&named, invocation, paths, (!post).then_some(&*args.bot.login));
+    let load = LoadedPullRequest::named(
+        &named,
+        invocation,
+        paths,
+        args.bot.on(&*named.forge).filter(|_| !post),
+    );
     let Some(loaded) = cancel.run_until_cancelled(load).await.transpose()? else {
         return Ok(Exit::Incomplete);
     };

@@ -41,7 +41,7 @@ pub async fn run(args: StatsArgs) -> Result<Exit> {
         }
     };
     let forge = match &args.repo {
-        Some(repository) => forge::connect_to(repository)?,
+        Some(repository) => forge::connect_to(repository, Path::new("."))?,
         None => forge::connect(Path::new("."))
             .context("cannot open this folder's repository, and --repo names no other")?,
     };
@@ -49,7 +49,8 @@ pub async fn run(args: StatsArgs) -> Result<Exit> {
 
     let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
     let on_page = move |read| spinner.set_message(format!("Reading pull requests: {read} so far"));
-    let statistics = stats::gather(&*forge, args.since, &args.bot.login, on_page).await?;
+    let bot = args.bot.on(&*forge).context("name the account that posts the reviews with --bot")?;
+    let statistics = stats::gather(&*forge, args.since, bot, on_page).await?;
 
     let text = render(&statistics);
     let unwritten = settings.output.as_ref().map(|file| std::fs::write(file, &text).err());

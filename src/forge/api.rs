@@ -7,7 +7,7 @@ use secrecy::SecretString;
 
 use super::error::ForgeError;
 use super::values::{
-    Comment, CommitStatus, Comparison, Issue, LineComment, LinkedIssue, PullRequest,
+    Comment, CommitStatus, Comparison, HostTraits, Issue, LineComment, LinkedIssue, PullRequest,
     PullRequestPage, RepositoryInfo, Role, TokenGrants,
 };
 use crate::report::{CommitId, Place};
@@ -17,6 +17,8 @@ use crate::report::{CommitId, Place};
 /// Every method but [`Forge::post`] may be sent twice without harm, and retries by itself.
 #[async_trait]
 pub trait Forge: Send + Sync {
+    fn traits(&self) -> &'static HostTraits;
+
     /// Such as `owner/name`.
     fn name(&self) -> &str;
 

@@ -7,6 +7,10 @@ mod clone;
 mod compare;
 mod error;
 mod github;
+mod host;
+mod rest;
+pub mod runner;
+mod target;
 mod values;
 
 pub use api::{EditTarget, Forge, GitRemote, Link, NamedPullRequest, Post};
@@ -14,13 +18,13 @@ pub use ci::{CiEvent, CiJob, CommentEvent, PushEvent, SecretAccess};
 pub use clone::LocalClone;
 pub use compare::compare;
 pub use error::{ForgeError, ForgeErrorKind};
-// GitHub is the only host so far, so these need not choose one.
-pub use github::{
-    ci_event, ci_job, connect, connect_in_ci, connect_to, connect_to_pull_request, runner,
-    why_not_set_up,
+pub use host::{CodeHost, Pipeline};
+pub use target::{
+    ci_event, ci_job, connect, connect_in_ci, connect_to, connect_to_pull_request, host_named,
+    likely_host, why_not_set_up,
 };
 pub use values::{
-    Comment, CommitState, CommitStatus, Comparison, DiffSide, Grant, Issue, LineComment,
-    LinkedIssue, ListedPullRequest, PullRequest, PullRequestPage, RepositoryInfo, Role, Thread,
-    TokenGrants,
+    Comment, CommitState, CommitStatus, Comparison, DiffSide, Grant, HostTraits, Issue,
+    LineComment, LinkedIssue, ListedPullRequest, PullRequest, PullRequestPage, RepositoryInfo,
+    Role, Thread, TokenGrants,
 };

@@ -7,6 +7,26 @@ use jiff::Timestamp;
 
 use crate::report::CommitId;
 
+/// What differs between hosts, for the policy above them.
+pub struct HostTraits {
+    pub name: &'static str,
+    /// A server whose name has one of these words is most likely of this kind.
+    pub name_words: &'static [&'static str],
+    pub token_variable: &'static str,
+    pub server_variable: &'static str,
+    /// The login under which its CI's own token posts.
+    pub usual_bot: Option<&'static str>,
+    /// Whether a comment on the pull request as a whole starts a job, and whether one in a thread does.
+    pub comments_start_jobs: bool,
+    pub replies_start_jobs: bool,
+    pub has_code_scanning: bool,
+    /// Its runner shows lines such as `::error::` on the job's page.
+    pub has_workflow_commands: bool,
+    /// The info string of a block that replaces this many lines, the last of which has the comment.
+    /// `None` if the host cannot commit a suggestion.
+    pub suggestion_info: fn(u32) -> Option<String>,
+}
+
 pub struct RepositoryInfo {
     pub is_private: bool,
     pub default_branch: String,

@@ -74,6 +74,20 @@ pub async fn confirm(
     respond(context, comment, data, None).await
 }
 
+/// Records that a request for a review is being met, so that later runs do not meet it again.
+pub async fn confirm_review(
+    context: &PullRequestContext<'_>,
+    comment: &CommentEvent,
+) -> Result<String, ForgeError> {
+    respond(
+        context,
+        comment,
+        json!({ "kind": "reviewing", "head": context.pull.head.short() }),
+        None,
+    )
+    .await
+}
+
 /// Records an override in a reply, or says there why it is refused. Returns the refusal.
 ///
 /// A push can slip in between the comment and this run. So a head that had no review when the comment

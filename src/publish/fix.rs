@@ -6,6 +6,7 @@ use super::context::PullRequestContext;
 use super::history::ReplyNote;
 use super::marker::BODY_LIMIT;
 use super::reply::{PostedAnswer, reply, typed_id};
+use super::view::suggestion_info;
 use crate::findings::Spent;
 use crate::forge::CommentEvent;
 use crate::render::markdown::{fence, sanitize_markdown_line};
@@ -45,10 +46,12 @@ pub async fn answer(
     match &fix {
         Ok(fix) => {
             data["verdict"] = fix.verdict.as_deref().map(line).into();
-            let block = match suggestion(context, finding, fix) {
-                Some((opening, text)) => {
+            let block = match suggestion(context, finding, fix)
+                .zip(suggestion_info(context.publisher.forge, &finding.place))
+            {
+                Some(((opening, text), info)) => {
                     thread = Some(opening);
-                    fence("suggestion", &text)
+                    fence(&info, &text)
                 }
                 None => fence("diff", patch(&fix.edits).trim_end_matches('\n')),
             };

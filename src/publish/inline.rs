@@ -77,9 +77,10 @@ fn draft(
     let Placement { side, lines, exact } =
         Placement::of(&finding.place, &context.comparison, change)?;
     let view = FindingView::of(finding, context.linker());
-    let text = context
-        .publisher
-        .render("inline", &if exact { view.with_suggestion(finding) } else { view });
+    let text = context.publisher.render(
+        "inline",
+        &if exact { view.with_suggestion(finding, context.publisher.forge) } else { view },
+    );
     Some(LineComment {
         path: finding.place.path.clone(),
         side,

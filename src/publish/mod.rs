@@ -22,6 +22,7 @@ pub mod spending;
 pub mod status;
 pub mod summary;
 mod view;
+mod waiting;
 mod walkthrough;
 
 pub use command::{CommentCommand, is_for_someone_else, meant_by_dismiss};
@@ -30,3 +31,4 @@ pub use dismissals::granted_dismissals;
 pub use history::{PullRequestHistory, is_ours, other_reviewer};
 pub use marker::Marker;
 pub use publisher::{Notice, Publisher};
+pub use waiting::waiting_comments;

@@ -120,13 +120,15 @@ impl FindingView {
     }
 
     /// For a comment on exactly the finding's lines.
-    pub fn with_suggestion(self, finding: &Finding) -> Self {
-        Self {
-            suggestion: short_fix(finding).map(|code| fence("suggestion", code)),
-            fix: None,
-            ..self
-        }
+    pub fn with_suggestion(self, finding: &Finding, forge: &dyn Forge) -> Self {
+        let Some(info) = suggestion_info(forge, &finding.place) else { return self };
+        Self { suggestion: short_fix(finding).map(|code| fence(&info, code)), fix: None, ..self }
     }
+}
+
+/// What opens a block that replaces the lines of `place`, if the host can commit one.
+pub(super) fn suggestion_info(forge: &dyn Forge, place: &Place) -> Option<String> {
+    (forge.traits().suggestion_info)(place.end_line.saturating_sub(place.line) + 1)
 }
 
 /// What merged findings added nearly always says the same again, so it is folded.

@@ -26,6 +26,7 @@ mod fix;
 mod folders;
 mod formats;
 mod help;
+mod hosts;
 mod init;
 mod layers;
 #[cfg(target_os = "linux")]

@@ -63,6 +63,10 @@ const VARIABLES: &[(&str, &str)] = &[
 const WITHHELD_PREFIXES: &[&str] = &[
     "GITHUB_TOKEN",
     "GH_",
+    "GITEA_",
+    "FORGEJO_",
+    "GITLAB_",
+    "CI_",
     "OPENAI_",
     "INPUT_",
     "ACTIONS_RUNTIME_",

@@ -1,7 +1,5 @@
 //! Finds out what the token may do, with requests that only read.
 
-use std::path::Path;
-
 use octocrab::FromResponse;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
@@ -9,20 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::client::{GitHubClient, send};
 use super::error::Permission;
-use super::host::GitHubHost;
-use super::target::repository_of;
 use crate::forge::{ForgeError, ForgeErrorKind, Grant, TokenGrants};
-use crate::settings::variable;
-
-/// Why there is no repository or token to connect with, which is normal for local reviews.
-pub fn why_not_set_up(dir: &Path) -> Option<String> {
-    if variable("GITHUB_TOKEN").is_none() {
-        return Some("GITHUB_TOKEN is not set, and only `--pr` and the Action need it".to_owned());
-    }
-    // A bad address is a fault, which connecting reports.
-    GitHubHost::server_url().ok()?;
-    repository_of(dir).err().map(|error| error.to_string())
-}
 
 #[derive(Deserialize)]
 struct AccessJson {

@@ -1,10 +1,9 @@
 //! Which GitHub and which repository, and the token that opens it.
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use secrecy::SecretString;
-use url::Url;
 
-use crate::settings::variable;
+use crate::forge::host::{is_name, token_in, url_in};
 
 const PUBLIC_SERVER: &str = "https://github.com";
 
@@ -22,22 +21,14 @@ pub struct GitHubHost {
 impl GitHubHost {
     /// `repository` on the server that the environment names.
     pub fn named(repository: &str) -> anyhow::Result<Self> {
-        let is_name = |part: &str| {
-            !part.trim_matches('.').is_empty()
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        };
         ensure!(
             repository.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name)),
             "{repository:?} is not a repository: write it as OWNER/NAME"
         );
-        let token = variable("GITHUB_TOKEN").context(
-            "GITHUB_TOKEN is not set: pass `${{ github.token }}` in a workflow, \
-             or the output of `gh auth token` elsewhere",
+        let token = token_in(
+            "GITHUB_TOKEN",
+            "pass `${{ github.token }}` in a workflow, or the output of `gh auth token` elsewhere",
         )?;
-        ensure!(
-            token.bytes().all(|byte| byte.is_ascii_graphic()),
-            "GITHUB_TOKEN holds a space or another character that no token has: copy it again"
-        );
 
         let server_url = Self::server_url()?;
         let (api_url, graphql_url) = (url_in("GITHUB_API_URL")?, url_in("GITHUB_GRAPHQL_URL")?);
@@ -53,17 +44,11 @@ impl GitHubHost {
             api_url: api_url.unwrap_or_else(|| "https://api.github.com".to_owned()),
             graphql_url: graphql_url.unwrap_or_else(|| "https://api.github.com/graphql".to_owned()),
             repository: repository.to_owned(),
-            token: token.into(),
+            token,
         })
     }
 
     pub fn server_url() -> anyhow::Result<String> {
         Ok(url_in("GITHUB_SERVER_URL")?.unwrap_or_else(|| PUBLIC_SERVER.to_owned()))
     }
-}
-
-fn url_in(name: &str) -> anyhow::Result<Option<String>> {
-    let Some(value) = variable(name) else { return Ok(None) };
-    Url::parse(&value).with_context(|| format!("{name} is not a URL such as https://HOST"))?;
-    Ok(Some(value.trim_end_matches('/').to_owned()))
 }

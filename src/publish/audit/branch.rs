@@ -44,7 +44,7 @@ impl<'a> AuditedBranch<'a> {
             && job.reference.as_ref() == Some(&self.reference);
         ensure!(
             started_the_job || self.has_commit(commit).await?,
-            "{commit:.7} is not on GitHub's {}, so it cannot be published as its audit. Push it, \
+            "{commit:.7} is not on the host's {}, so it cannot be published as its audit. Push it, \
              or name its branch with `audit --head BRANCH` or GITHUB_REF=refs/heads/BRANCH",
             self.reference
         );
@@ -84,7 +84,7 @@ pub async fn tip_of(forge: &dyn Forge, reference: Option<String>) -> Result<Comm
         None => forge.repository().await?.default_branch,
     };
     let tip = merge_base(forge, &branch, &branch).await?;
-    tip.with_context(|| format!("GitHub has no branch {branch}. Set GITHUB_SHA"))
+    tip.with_context(|| format!("the host has no branch {branch}. Set GITHUB_SHA"))
 }
 
 /// `None` when the host lacks one of the two, or they share no history. With the newer one as

@@ -263,12 +263,12 @@ fn escape_inline(text: &str) -> String {
     escaped
 }
 
-/// Escapes what would begin a heading, quote, list, table rule or workflow command.
+/// Escapes what would begin a heading, quote, list, table rule, workflow command or GitLab's quick action.
 fn escape_line_start(line: &str) -> String {
     let (digits, rest) =
         line.split_at(line.find(|c: char| !c.is_ascii_digit()).unwrap_or(line.len()));
     let begins_block = match digits {
-        "" => rest.starts_with(['#', '>', '-', '+', '=', ':']),
+        "" => rest.starts_with(['#', '>', '-', '+', '=', ':', '/']),
         _ => rest.starts_with(['.', ')']) && !rest[1..].starts_with(|c: char| !c.is_whitespace()),
     };
     if begins_block { format!("{digits}\\{rest}") } else { line.to_owned() }

@@ -12,6 +12,7 @@ use super::pull_request::{LoadedPullRequest, Spending};
 use super::session::Finished;
 use super::{audit, saved_reports};
 use crate::agent::missing_key;
+use crate::forge::runner::{self, AnnotationLevel};
 use crate::forge::{
     CiEvent, CommentEvent, Forge, ForgeError, LocalClone, PullRequest, PushEvent, Role,
     SecretAccess, ci_job,
@@ -20,11 +21,12 @@ use crate::publish::audit::tip_of;
 use crate::publish::status::{self, Gate};
 use crate::publish::{
     CommentCommand, Marker, Notice, Publisher, PullRequestContext, PullRequestHistory, control,
-    is_for_someone_else, is_ours, meant_by_dismiss, reply,
+    is_for_someone_else, is_ours, meant_by_dismiss, reply, waiting_comments,
 };
 use crate::repo::Selection;
 use crate::report::{CommitId, Failure, FailureKind, FindingId};
 use crate::review::ReviewInput;
+use crate::secrets::mask_message;
 use crate::settings::{EngineChoice, Invocation, RepositoryConfig, variable};
 
 const NOT_FOR_US: &str = "The comment asks nothing of agent-review.";
@@ -67,11 +69,28 @@ impl Action {
         if !now.open {
             return skip("The pull request is closed.");
         }
-        // Review the head and the description that the event had, even if they have changed since.
-        let (title, body) = (push.title.unwrap_or(now.title), push.body.unwrap_or(now.body));
-        let loaded = self
-            .load(&self.invocation, PullRequest { head: push.head, title, body, ..now })
-            .await?;
+        let mut loaded = self.load(&self.invocation, as_at(&push, now)).await?;
+        // A run for an older head leaves the comments to the run for the newer one.
+        let may_heed = !loaded.context.pull.has_moved()
+            && push.access != SecretAccess::Withheld
+            && !loaded.input.settings.plan;
+        let waiting = if may_heed {
+            waiting_comments(&loaded.context, push.access).await?
+        } else {
+            Vec::new()
+        };
+        if !waiting.is_empty() {
+            let asked = self.heed(&loaded.context, &waiting).await;
+            let invocation = if asked == Some(true) {
+                &self.invocation.with("full", "true")?
+            } else {
+                &self.invocation
+            };
+            loaded = self.load(invocation, as_at(&push, self.read(number).await?)).await?;
+            if asked.is_some() && !loaded.context.pull.has_moved() {
+                return self.review(loaded, Spending::Asked, push.access).await;
+            }
+        }
         let PullRequestContext { publisher, pull, history, .. } = &loaded.context;
         // What is stored may be about a later head, and must not be overwritten.
         if pull.has_moved() && !history.has_same_reviews(&PullRequestHistory::default()) {
@@ -88,6 +107,32 @@ impl Action {
             return skip(publisher.words(&notice));
         }
         self.review(loaded, Spending::Automatic, push.access).await
+    }
+
+    /// Does what `comments` ask, but for reviews. If one is asked for, returns whether it is a full one.
+    /// A comment that could not be answered waits for the next run, and never stops the review.
+    async fn heed(
+        &self,
+        context: &PullRequestContext<'_>,
+        comments: &[CommentEvent],
+    ) -> Option<bool> {
+        let mut asked = None;
+        for comment in comments {
+            match CommentCommand::parse(&comment.body) {
+                Some(CommentCommand::Review { full }) => {
+                    _ = control::confirm_review(context, comment).await;
+                    asked = asked.max(Some(full));
+                }
+                _ => {
+                    if let Err(error) = self.handle_comment(comment).await {
+                        let message =
+                            mask_message(&format!("A comment was not answered: {error:#}"));
+                        runner::announce(AnnotationLevel::Warning, &message);
+                    }
+                }
+            }
+        }
+        asked
     }
 
     async fn handle_comment(&self, comment: &CommentEvent) -> Result<ActionOutcome> {
@@ -332,6 +377,13 @@ async fn show_dismissals(
     let mut finished = Box::new(loaded.show_dismissals().await?);
     finished.report.usage.cost_usd = cost_usd;
     Ok(ActionOutcome::Reviewed { finished, can_only_annotate: false })
+}
+
+/// The head and the description that the event had, even if they have changed since.
+fn as_at(push: &PushEvent, now: PullRequest) -> PullRequest {
+    let (title, body) =
+        (push.title.clone().unwrap_or(now.title), push.body.clone().unwrap_or(now.body));
+    PullRequest { head: push.head.clone(), title, body, ..now }
 }
 
 fn unanswered(error: ForgeError) -> Failure {

@@ -201,7 +201,15 @@ fn reconcile_issue(issue: &mut AuditIssue, report: &Report) -> Delta {
 
 /// Uploads `all` open findings, if they are known.
 async fn scan(branch: &AuditedBranch<'_>, report: &mut Report, all: Option<Vec<Finding>>) {
+    let host = branch.publisher.forge.traits();
+    let has_hidden = report.findings.iter().any(|finding| branch.hides(finding));
     let (why, is_optional) = match all {
+        _ if !host.has_code_scanning && !has_hidden => return,
+        _ if !host.has_code_scanning => {
+            let advice =
+                "Run `agent-review audit` on your own machine to read the security findings";
+            (format!("{} has none. {advice}", host.name), true)
+        }
         None => (
             "it waits for a complete audit, since some earlier findings are unknown".to_owned(),
             true,
@@ -216,7 +224,7 @@ async fn scan(branch: &AuditedBranch<'_>, report: &mut Report, all: Option<Vec<F
     };
     let message = format!("Code scanning was not updated: {why}");
     // On a public repository, code scanning is the only place for security findings.
-    match is_optional && !report.findings.iter().any(|finding| branch.hides(finding)) {
+    match is_optional && !has_hidden {
         true => report.notes.push(message),
         false => report.fail(Failure::new(FailureKind::Posting, message)),
     }

@@ -21,6 +21,8 @@ const ROUTING_VARIABLES: &[&str] = &[
     "CLAUDE_CODE_USE_FOUNDRY",
     "OPENAI_BASE_URL",
     "GITHUB_API_URL",
+    "GITEA_SERVER_URL",
+    "CI_SERVER_URL",
     "HTTPS_PROXY",
     "https_proxy",
 ];

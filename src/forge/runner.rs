@@ -1,4 +1,5 @@
-//! Talking to the Actions runner: step outputs, the job summary and annotations.
+//! Talking to a CI's runner: step outputs, the job summary and annotations, as GitHub Actions has them.
+//! A runner without them gets plain lines in its log.
 
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -7,6 +8,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use itertools::Itertools;
 
+use super::target::ci_host;
 use crate::render::{plain, plain_lines, render};
 use crate::report::{Anchor, Finding, Report, Severity, clipped};
 use crate::settings::{Format, variable};
@@ -70,6 +72,11 @@ fn annotate_finding(finding: &Finding) {
 }
 
 fn command(level: AnnotationLevel, properties: &[(&str, String)], message: &str) {
+    if !ci_host().traits().has_workflow_commands {
+        let about = properties.iter().map(|(_, value)| plain(value)).join(": ");
+        _ = writeln!(std::io::stderr(), "{level}: {about}: {}", plain_lines(message));
+        return;
+    }
     let escape = |text: String| text.replace('%', "%25").replace('\n', "%0A");
     let mut properties = properties.iter().map(|(name, value)| {
         format!("{name}={}", escape(plain(value)).replace(':', "%3A").replace(',', "%2C"))
