@@ -1,4 +1,4 @@
-//! The HTTP interface, which docs/ui.md describes.
+//! The HTTP interface, which docs/extending.md describes.
 
 use std::convert::Infallible;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-// What the program sends to the page. docs/ui.md describes the same shapes.
+// What the program sends to the page. docs/extending.md describes the requests.
 
 /** Parsed Markdown: text, or an element with its children. */
 type Prose = string | { tag: string; children: Prose[]; info?: string };
