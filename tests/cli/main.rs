@@ -15,6 +15,7 @@ mod chat;
 mod claude_code;
 mod completions;
 mod condensing;
+mod docs;
 mod doctor;
 mod editors;
 mod eval;
