@@ -72,7 +72,7 @@ pub fn run(args: &InitArgs) -> Result<Exit> {
     let broken = settings.add_every_folder(&work_tree_folder_files(&root, &[])?);
     broken.into_iter().next().map_or(Ok(()), Err)?;
     let host = args.host.as_deref().map_or_else(|| Ok(likely_host(&root)), host_named)?;
-    if let Some(pipeline) = host.pipeline(args.audit) {
+    if let Some(pipeline) = host.pipeline(&root, args.audit) {
         return write_pipeline(args, &settings, &root, pipeline);
     }
     let (template, file) = match args.audit {
@@ -126,10 +126,7 @@ pub fn run(args: &InitArgs) -> Result<Exit> {
     }
     let files = if written.len() == 1 { "the file" } else { "both files" };
     steps.push(format!("Commit {files} to the default branch."));
-    if settings.has_gate() && !args.audit {
-        let status = Publisher::title_of(settings.name.as_deref());
-        steps.push(format!("Require the status `{status}` in the branch's rules."));
-    }
+    steps.extend(gate_step(args, &settings));
     report(&written, &steps)
 }
 
@@ -152,8 +149,11 @@ fn write_pipeline(
         Some(format!("{}: {}", key.variable(), json!(text)))
     });
     let data = json!({
+        "audit": args.audit,
         "repository": repository,
         "reference": reference,
+        // A tag such as `v1` moves, and has no files of its own.
+        "release": if reference.contains('.') { reference } else { concat!("v", env!("CARGO_PKG_VERSION")) },
         "secrets": secrets,
         "variables": variables.collect_vec(),
         "gates": settings.has_gate(),
@@ -161,17 +161,24 @@ fn write_pipeline(
     });
     let text = Templates::builtin().render(template, &data)?;
     ensure!(
-        write_unless_edited(&root.join(file), &text, args.force)?,
+        write_unless_edited(&root.join(&file), &text, args.force)?,
         "{file} already exists. Use --force to replace it"
     );
     steps.splice(..0, placeholder_step(&action));
     steps.extend(secrets.iter().map(|name| format!("Add the secret {name} in the same way.")));
     steps.push("Commit the file to the default branch.".to_owned());
-    report(&[file], &steps)
+    steps.extend(gate_step(args, settings));
+    report(&[&file], &steps)
 }
 
 fn job_minutes(settings: &Settings) -> u64 {
     SETUP_MINUTES + settings.timeout.0.as_secs().div_ceil(60)
+}
+
+fn gate_step(args: &InitArgs, settings: &Settings) -> Option<String> {
+    let status = Publisher::title_of(settings.name.as_deref());
+    (settings.has_gate() && !args.audit)
+        .then(|| format!("Require the status `{status}` in the branch's rules."))
 }
 
 fn placeholder_step(action: &str) -> Option<String> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use secrecy::SecretString;
 
-use super::error::ForgeError;
+use super::error::{ForgeError, ForgeErrorKind};
 use super::values::{
     Comment, CommitStatus, Comparison, HostTraits, Issue, LineComment, LinkedIssue, PullRequest,
     PullRequestPage, RepositoryInfo, Role, TokenGrants,
@@ -43,7 +43,7 @@ pub trait Forge: Send + Sync {
     /// A pull request with everything that was said on it.
     async fn pull_request(&self, number: u64) -> Result<PullRequest, ForgeError>;
 
-    /// Pull requests in any state, those that were updated last first, in one request.
+    /// Pull requests in any state, those that were updated last first.
     async fn recent_pull_requests(
         &self,
         page: Option<&str>,
@@ -82,20 +82,26 @@ pub trait Forge: Send + Sync {
     async fn set_status(&self, commit: &CommitId, status: CommitStatus) -> Result<(), ForgeError>;
 
     /// The commit of the latest SARIF log that `tool` uploaded for this branch and category.
+    /// Only a host that has code scanning implements this and the next.
     async fn last_scanned(
         &self,
-        reference: &str,
-        tool: &str,
-        category: &str,
-    ) -> Result<Option<CommitId>, ForgeError>;
+        _reference: &str,
+        _tool: &str,
+        _category: &str,
+    ) -> Result<Option<CommitId>, ForgeError> {
+        Ok(None)
+    }
 
     /// Replaces the branch's security alerts with those of a SARIF log.
     async fn upload_sarif(
         &self,
-        commit: &CommitId,
-        reference: &str,
-        log: &str,
-    ) -> Result<(), ForgeError>;
+        _commit: &CommitId,
+        _reference: &str,
+        _log: &str,
+    ) -> Result<(), ForgeError> {
+        let message = format!("{} has no code scanning", self.traits().name);
+        Err(ForgeError { kind: ForgeErrorKind::NotFound, message })
+    }
 }
 
 /// The pull request that `--pr` names.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::report::CommitId;
 
 /// Outside CI, each field has whatever the user set by hand.
+#[derive(Default)]
 pub struct CiJob {
     pub is_running: bool,
     pub name: Option<String>,
@@ -28,6 +29,8 @@ pub enum CiEvent {
     Push(PushEvent),
     /// A person commented on a pull request.
     Comment(CommentEvent),
+    /// The same, from a host that does not say whether it is in a thread.
+    CommentOrReply(CommentEvent),
     MergeGroup {
         base: Option<CommitId>,
         head: CommitId,

@@ -106,7 +106,7 @@ impl LocalClone {
             .args(commits.iter().map(|id| &id.0))
             .envs(configuration(remote));
         run(&mut git).await.map(drop).with_context(|| {
-            format!("cannot fetch from {url}. Check that the token has `contents: read`")
+            format!("cannot fetch from {url}. Check that the token may read the code (`contents: read` on GitHub)")
         })
     }
 

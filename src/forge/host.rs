@@ -1,12 +1,16 @@
 //! A kind of code host, as far as it is known before any request: its addresses, its token and its CI.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::SecretString;
 use url::Url;
 
 use super::api::Forge;
 use super::ci::{CiEvent, CiJob};
 use super::values::HostTraits;
+use crate::report::Place;
 use crate::settings::variable;
 
 pub trait CodeHost: Sync {
@@ -29,13 +33,13 @@ pub trait CodeHost: Sync {
     /// Makes no request. Call it inside the tokio runtime.
     fn open(&self, repository: &str) -> Result<Box<dyn Forge>>;
 
-    /// What `init` writes. `None` for GitHub, whose workflows have more options.
-    fn pipeline(&self, is_audit: bool) -> Option<Pipeline>;
+    /// What `init` writes in the checkout at `root`. `None` for GitHub, whose workflows have more options.
+    fn pipeline(&self, root: &Path, is_audit: bool) -> Option<Pipeline>;
 }
 
 pub struct Pipeline {
     pub template: &'static str,
-    pub file: &'static str,
+    pub file: String,
     /// What is left for the user to do, such as which token to make.
     pub steps: Vec<String>,
 }
@@ -61,4 +65,40 @@ pub(super) fn token_in(name: &str, advice: &str) -> Result<SecretString> {
 pub(super) fn is_name(part: &str) -> bool {
     !part.trim_matches('.').is_empty()
         && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+}
+
+pub(super) fn require_owner_and_name(repository: &str) -> Result<()> {
+    ensure!(
+        repository.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name)),
+        "{repository:?} is not a repository: write it as OWNER/NAME"
+    );
+    Ok(())
+}
+
+/// The last two parts of a remote's `path`.
+pub(super) fn owner_and_name_at(path: &str) -> Option<String> {
+    let mut parts = path.rsplit('/');
+    let (name, owner) = (parts.next()?, parts.next()?);
+    Some(format!("{owner}/{name}"))
+}
+
+/// The repository and the number in a `path` that begins `OWNER/NAME/WORD/NUMBER`.
+pub(super) fn pull_request_below(path: &str, word: &str) -> Option<(String, u64)> {
+    let [owner, name, found, number, ..] = path.split('/').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    Some((format!("{owner}/{name}"), number.parse().ok().filter(|_| found == word)?))
+}
+
+/// A file's or a branch's name as part of an address. Its slashes stay.
+pub(super) fn escaped_path(name: &str) -> String {
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    utf8_percent_encode(name, ESCAPED).to_string()
+}
+
+/// The end of a link to `place`, such as `a.py#L3-L5`.
+pub(super) fn file_lines(place: &Place) -> String {
+    let end = (place.end_line > place.line).then(|| format!("-L{}", place.end_line));
+    format!("{}#L{}{}", escaped_path(&place.path), place.line, end.unwrap_or_default())
 }

@@ -1,13 +1,16 @@
 //! Code hosts. Each has a folder that speaks its API and reads its CI's events. None has any policy:
 //! what to post, when, and whom to believe is decided in `publish/` and `workflows/`.
 
+mod actions;
 mod api;
 mod ci;
 mod clone;
 mod compare;
 mod error;
+mod gitea;
 mod github;
 mod host;
+mod marker;
 mod rest;
 pub mod runner;
 mod target;
@@ -19,6 +22,7 @@ pub use clone::LocalClone;
 pub use compare::compare;
 pub use error::{ForgeError, ForgeErrorKind};
 pub use host::{CodeHost, Pipeline};
+pub use marker::{BODY_LIMIT, Marker};
 pub use target::{
     ci_event, ci_job, connect, connect_in_ci, connect_to, connect_to_pull_request, host_named,
     likely_host, why_not_set_up,

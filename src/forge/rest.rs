@@ -158,7 +158,7 @@ impl RestClient {
         ForgeError { kind, message }
     }
 
-    fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, ForgeError> {
+    pub fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, ForgeError> {
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body))
             .map_err(|error| self.error(ForgeErrorKind::Malformed, &error.to_string(), ""))
     }
@@ -192,7 +192,7 @@ impl RestClient {
 fn kind_of(status: StatusCode, headers: &HeaderMap) -> ForgeErrorKind {
     let wait = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     match (status.as_u16(), wait.map(Duration::from_secs)) {
-        (300..400, _) => ForgeErrorKind::Malformed,
+        (300..=399, _) => ForgeErrorKind::Malformed,
         (401, _) => ForgeErrorKind::BadToken,
         (429, wait) | (403, wait @ Some(_)) => {
             ForgeErrorKind::RateLimited(wait.unwrap_or(UNNAMED_WAIT))

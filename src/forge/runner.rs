@@ -46,7 +46,7 @@ pub fn annotate(level: AnnotationLevel, messages: &[&str], findings: &[Finding])
         findings.into_iter().take(room.saturating_sub(messages.len())).for_each(annotate_finding);
         if all > room {
             let rest = all - room;
-            let why = format!("GitHub shows only {MOST_OF_A_LEVEL} of a step");
+            let why = format!("A step shows only {MOST_OF_A_LEVEL}");
             announce(shown, &format!("{rest} more {shown}s are in the job summary. {why}."));
         }
     }

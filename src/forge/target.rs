@@ -8,6 +8,7 @@ use url::Url;
 
 use super::api::{Forge, NamedPullRequest};
 use super::ci::{CiEvent, CiJob};
+use super::gitea::GiteaKind;
 use super::github::GitHubKind;
 use super::host::CodeHost;
 use crate::repo::open_repository;
@@ -16,7 +17,7 @@ use crate::settings::variable;
 type Host = &'static dyn CodeHost;
 
 /// GitHub is last, because other runners set its variables too.
-const HOSTS: &[Host] = &[&GitHubKind];
+const HOSTS: &[Host] = &[&GiteaKind, &GitHubKind];
 
 /// The host whose CI this is, or else GitHub.
 pub(super) fn ci_host() -> Host {

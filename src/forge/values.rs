@@ -192,6 +192,10 @@ impl PullRequest {
     pub fn thread(&self, opening: Option<u64>) -> Option<&Thread> {
         self.threads.iter().find(|thread| Some(thread.opening.id) == opening)
     }
+
+    pub fn thread_with(&self, comment: u64) -> Option<&Thread> {
+        self.threads.iter().find(|thread| thread.comments().any(|it| it.id == comment))
+    }
 }
 
 impl Thread {

@@ -9,11 +9,10 @@ use regex::Regex;
 
 use super::command::CommentCommand;
 use super::context::PullRequestContext;
-use super::marker::Marker;
 use super::past::states_of;
 use super::reply::AGENTS_WORDS;
 use crate::findings::{Dismissal, ReviewState};
-use crate::forge::{Comment, Forge, ForgeError, PullRequest};
+use crate::forge::{Comment, Forge, ForgeError, Marker, PullRequest};
 use crate::report::Quotation;
 use crate::review::{PlacedRemark, Precedent};
 

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
+use crate::forge::{Comment, Marker};
 use crate::paths::is_listed;
 use crate::report::{Finding, FindingId};
 
@@ -35,6 +36,12 @@ pub enum CommentCommand {
 }
 
 impl CommentCommand {
+    /// The command that the author of `comment` gave. Another person's edit could have put it there,
+    /// and our own comments give none.
+    pub fn given_in(comment: &Comment) -> Option<Self> {
+        Self::parse(&comment.body).filter(|_| is_persons_own(comment))
+    }
+
     /// The command that `comment` begins with. One that is quoted or mentioned is no command.
     pub fn parse(comment: &str) -> Option<Self> {
         let comment = comment.trim_start_matches('\u{feff}').trim_start();
@@ -83,6 +90,11 @@ impl CommentCommand {
             },
         })
     }
+}
+
+/// Whether `comment` is a person's, and as they wrote it.
+pub(super) fn is_persons_own(comment: &Comment) -> bool {
+    comment.altered_by.is_none() && !Marker::ends(&comment.body)
 }
 
 /// The id and the reason in the `text` of a `dismiss` command. In the thread of the finding `above`,

@@ -41,8 +41,8 @@ pub async fn why_not_automatic(
             gating: publisher.settings.has_gate(),
         }));
     }
-    for comment in pull.comments.iter().rev().filter(|it| it.altered_by.is_none()) {
-        let command = CommentCommand::parse(&comment.body);
+    for comment in pull.comments.iter().rev() {
+        let command = CommentCommand::given_in(comment);
         if matches!(command, Some(CommentCommand::Pause | CommentCommand::Resume))
             && publisher.role_of(&comment.author).await? != Role::Reader
         {

@@ -69,8 +69,8 @@ fn requests(
         .flat_map(|it| it.replies.iter().map(|reply| (reply, Some(it.opening.id))));
     let openings = pull.threads.iter().map(|thread| &thread.opening);
     let all = pull.comments.iter().chain(openings).map(|comment| (comment, None)).chain(in_threads);
-    let commands = all.filter(|(it, _)| it.altered_by.is_none()).filter_map(|(comment, thread)| {
-        let CommentCommand::Dismiss(text) = CommentCommand::parse(&comment.body)? else {
+    let commands = all.filter_map(|(comment, thread)| {
+        let CommentCommand::Dismiss(text) = CommentCommand::given_in(comment)? else {
             return None;
         };
         let (id, reason) = meant_by_dismiss(history.finding_under(thread), &text);

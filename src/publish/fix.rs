@@ -4,11 +4,10 @@ use serde_json::{Value, json};
 
 use super::context::PullRequestContext;
 use super::history::ReplyNote;
-use super::marker::BODY_LIMIT;
 use super::reply::{PostedAnswer, reply, typed_id};
 use super::view::suggestion_info;
 use crate::findings::Spent;
-use crate::forge::CommentEvent;
+use crate::forge::{BODY_LIMIT, CommentEvent};
 use crate::render::markdown::{fence, sanitize_markdown_line};
 use crate::render::patch;
 use crate::report::{Anchor, Finding, FindingId, clipped, dollars};

@@ -3,11 +3,10 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::marker::Marker;
 use super::publisher::{DEFAULT_NAME, Publisher};
 use crate::findings::codec::{self, StoredFinding, unpack};
 use crate::findings::{Dismissal, RepliesCost, ReviewState, Spent, merge_states};
-use crate::forge::{Comment, PullRequest, Thread};
+use crate::forge::{Comment, Marker, PullRequest, Thread};
 use crate::report::{CommitId, Finding, FindingId};
 
 #[derive(Debug, Clone, Default)]

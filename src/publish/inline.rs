@@ -7,12 +7,11 @@ use serde_json::json;
 
 use super::context::PullRequestContext;
 use super::history::InlineNote;
-use super::marker::BODY_LIMIT;
 use super::placement::Placement;
 use super::view::FindingView;
 use crate::findings::Delta;
 use crate::findings::codec::{Detail, StoredFinding, pack};
-use crate::forge::{EditTarget, ForgeError, ForgeErrorKind, LineComment, Post};
+use crate::forge::{BODY_LIMIT, EditTarget, ForgeError, ForgeErrorKind, LineComment, Post};
 use crate::render::markdown::sanitize_markdown_line;
 use crate::repo::Change;
 use crate::report::{Failure, Finding, FindingId, FindingState, Report, Severity};

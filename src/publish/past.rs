@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::history::ReplyNote;
-use super::marker::Marker;
 use crate::findings::{ReviewState, Spent, codec, merge_states};
-use crate::forge::{Comment, ListedPullRequest};
+use crate::forge::{Comment, ListedPullRequest, Marker};
 
 /// A comment that ends in the marker of a job.
 pub struct PastComment<'a> {

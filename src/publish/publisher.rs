@@ -8,8 +8,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::marker::Marker;
-use crate::forge::{Forge, ForgeError, Role, ci_job};
+use crate::forge::{Forge, ForgeError, Marker, Role, ci_job};
 use crate::repo::Change;
 use crate::secrets::Secrets;
 use crate::settings::Settings;

@@ -7,12 +7,11 @@ use serde_json::{Value, json};
 
 use super::context::PullRequestContext;
 use super::history::is_ours;
-use super::marker::BODY_LIMIT;
 use super::publisher::Notice;
 use super::view::{FindingView, short_list};
 use super::walkthrough;
 use crate::findings::codec::{halvings, to_payload};
-use crate::forge::{EditTarget, ForgeError, ForgeErrorKind, Post};
+use crate::forge::{BODY_LIMIT, EditTarget, ForgeError, ForgeErrorKind, Post};
 use crate::render::markdown::{code_span, sanitize_markdown_line};
 use crate::render::{coverage, duration, file_groups, headline};
 use crate::report::{

@@ -2,9 +2,8 @@
 
 use itertools::Itertools;
 
-use super::command::{CommentCommand, is_for_someone_else};
+use super::command::{CommentCommand, is_for_someone_else, is_persons_own};
 use super::context::PullRequestContext;
-use super::marker::Marker;
 use crate::forge::{Comment, CommentEvent, ForgeError, Role, SecretAccess};
 
 /// The rest wait for the run after.
@@ -35,9 +34,7 @@ pub async fn waiting_comments(
             .map(|it| (it, Some(thread.opening.id)))
     });
     let all = general.map(|comment| (comment, None)).chain(in_threads);
-    let unanswered = all.filter(|(it, _)| {
-        it.altered_by.is_none() && !Marker::ends(&it.body) && !history.has_answered(it.id)
-    });
+    let unanswered = all.filter(|(it, _)| is_persons_own(it) && !history.has_answered(it.id));
 
     let mut waiting = Vec::new();
     for (Comment { id, author, body, .. }, thread) in unanswered.sorted_by_key(|(it, _)| it.id) {

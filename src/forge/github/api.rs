@@ -11,7 +11,6 @@ use itertools::Itertools;
 use octocrab::models::StatusState;
 use octocrab::models::code_scannings::UploadSarif;
 use octocrab::models::reactions::ReactionContent;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::ExposeSecret;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -21,6 +20,7 @@ use super::error::{Permission, explain};
 use super::host::GitHubHost;
 use super::wire::{AnalysisJson, ComparisonJson, PostJson, RepositoryJson, line_comment};
 use super::{grants, linked_issues, pull_request, recent};
+use crate::forge::host::{escaped_path, file_lines};
 use crate::forge::{
     Comment, CommitState, CommitStatus, Comparison, EditTarget, Forge, ForgeError, ForgeErrorKind,
     GitRemote, HostTraits, Issue, Link, LinkedIssue, Post, PullRequest, PullRequestPage,
@@ -28,8 +28,6 @@ use crate::forge::{
 };
 use crate::report::CommitId;
 
-const ESCAPED_IN_PATH: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 const LONGEST_STATUS: usize = 140;
 /// The pauses before each look at an upload. One that is still pending after them is left to GitHub.
 const UPLOAD_PAUSES_MS: [u64; 5] = [0, 1_000, 2_000, 4_000, 8_000];
@@ -91,11 +89,7 @@ impl Forge for GitHub {
             Link::PullRequest(number) => format!("/pull/{number}"),
             Link::Thread { pull, opening } => format!("/pull/{pull}#discussion_r{opening}"),
             Link::SecurityAlerts => "/security/code-scanning".to_owned(),
-            Link::Lines(commit, place) => {
-                let (path, line) = (utf8_percent_encode(&place.path, ESCAPED_IN_PATH), place.line);
-                let end = (place.end_line > line).then(|| format!("-L{}", place.end_line));
-                format!("/blob/{commit}/{path}#L{line}{}", end.unwrap_or_default())
-            }
+            Link::Lines(commit, place) => format!("/blob/{commit}/{}", file_lines(place)),
         };
         format!("{}/{}{page}", self.host.server_url, self.host.repository)
     }
@@ -134,10 +128,7 @@ impl Forge for GitHub {
         if login.is_empty() || login.ends_with("[bot]") {
             return Ok(Role::Reader);
         }
-        let route = self.route(&format!(
-            "/collaborators/{}/permission",
-            utf8_percent_encode(login, ESCAPED_IN_PATH)
-        ));
+        let route = self.route(&format!("/collaborators/{}/permission", escaped_path(login)));
         match self.client.get::<Value>(&route, Permission::ReadContents).await {
             Ok(answer) if answer["permission"] == "admin" => Ok(Role::Admin),
             Ok(answer) if answer["permission"] == "write" => Ok(Role::Writer),
@@ -147,7 +138,7 @@ impl Forge for GitHub {
     }
 
     async fn compare(&self, base: &str, head: &str) -> Result<Comparison, ForgeError> {
-        let [base, head] = [base, head].map(|name| utf8_percent_encode(name, ESCAPED_IN_PATH));
+        let [base, head] = [base, head].map(escaped_path);
         let route = self.route(&format!("/compare/{base}...{head}"));
         Ok(self.client.get::<ComparisonJson>(&route, Permission::ReadContents).await?.into())
     }

@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use secrecy::SecretString;
 
-use crate::forge::host::{is_name, token_in, url_in};
+use crate::forge::host::{require_owner_and_name, token_in, url_in};
 
 const PUBLIC_SERVER: &str = "https://github.com";
 
@@ -21,10 +21,7 @@ pub struct GitHubHost {
 impl GitHubHost {
     /// `repository` on the server that the environment names.
     pub fn named(repository: &str) -> anyhow::Result<Self> {
-        ensure!(
-            repository.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name)),
-            "{repository:?} is not a repository: write it as OWNER/NAME"
-        );
+        require_owner_and_name(repository)?;
         let token = token_in(
             "GITHUB_TOKEN",
             "pass `${{ github.token }}` in a workflow, or the output of `gh auth token` elsewhere",

@@ -1,12 +1,15 @@
 //! GitHub's addresses and CI.
 
+use std::path::Path;
+
 use anyhow::Result;
 use url::Url;
 
 use super::api::{GitHub, TRAITS};
 use super::event;
 use super::host::GitHubHost;
-use crate::forge::{CiEvent, CiJob, CodeHost, Forge, HostTraits, Pipeline};
+use crate::forge::host::{owner_and_name_at, pull_request_below};
+use crate::forge::{CiEvent, CiJob, CodeHost, Forge, HostTraits, Pipeline, actions};
 
 pub struct GitHubKind;
 
@@ -24,27 +27,22 @@ impl CodeHost for GitHubKind {
     }
 
     fn ci_event(&self) -> Result<CiEvent> {
-        event::ci_event()
+        actions::ci_event(event::parse)
     }
 
     fn repository_at(&self, path: &str) -> Option<String> {
-        let mut parts = path.rsplit('/');
-        let (name, owner) = (parts.next()?, parts.next()?);
-        Some(format!("{owner}/{name}"))
+        owner_and_name_at(path)
     }
 
     fn pull_request_at(&self, path: &str) -> Option<(String, u64)> {
-        let [owner, name, "pull", number, ..] = path.split('/').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        Some((format!("{owner}/{name}"), number.parse().ok()?))
+        pull_request_below(path, "pull")
     }
 
     fn open(&self, repository: &str) -> Result<Box<dyn Forge>> {
         GitHub::open(repository)
     }
 
-    fn pipeline(&self, _is_audit: bool) -> Option<Pipeline> {
+    fn pipeline(&self, _root: &Path, _is_audit: bool) -> Option<Pipeline> {
         None
     }
 }

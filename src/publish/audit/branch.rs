@@ -5,8 +5,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use crate::findings::Seal;
-use crate::forge::{Forge, ForgeError, ForgeErrorKind, ci_job};
-use crate::publish::marker::Marker;
+use crate::forge::{Forge, ForgeError, ForgeErrorKind, Marker, ci_job};
 use crate::publish::publisher::Publisher;
 use crate::report::{CommitId, Finding};
 

@@ -12,7 +12,6 @@ use crate::publish::once::post_once;
 use crate::publish::publisher::Notice;
 use crate::report::{FindingId, FindingState, Report, clipped, digest};
 
-const ACTIONS_BOT: &str = "github-actions[bot]";
 const REASON_BYTES: usize = 200;
 /// The marker's share of an issue's 65,536 bytes.
 const PAYLOAD_BYTES: usize = 42_000;
@@ -119,7 +118,7 @@ async fn find(branch: &AuditedBranch<'_>) -> Result<Vec<Issue>, ForgeError> {
     for author in [Some(&*viewer), None] {
         let issues = publisher.forge.issues(author).await?;
         for issue in issues.into_iter().filter(|it| marker.text(&it.body).is_some()) {
-            if [&*viewer, ACTIONS_BOT].contains(&&*issue.author)
+            if [Some(&*viewer), publisher.forge.traits().usual_bot].contains(&Some(&*issue.author))
                 || publisher.role_of(&issue.author).await? != Role::Reader
             {
                 ours.push(issue);
@@ -151,7 +150,7 @@ async fn dismissals(
         reason: clipped(reason, REASON_BYTES).to_owned(),
     };
     for comment in comments {
-        if let Some(CommentCommand::Dismiss(text)) = CommentCommand::parse(&comment.body)
+        if let Some(CommentCommand::Dismiss(text)) = CommentCommand::given_in(comment)
             && let (id, reason) = meant_by_dismiss(None, &text)
             && state.finding(&id).is_some_and(|finding| finding.is_open())
             && branch.publisher.role_of(&comment.author).await? != Role::Reader

@@ -14,13 +14,13 @@ use super::{audit, saved_reports};
 use crate::agent::missing_key;
 use crate::forge::runner::{self, AnnotationLevel};
 use crate::forge::{
-    CiEvent, CommentEvent, Forge, ForgeError, LocalClone, PullRequest, PushEvent, Role,
+    CiEvent, CommentEvent, Forge, ForgeError, LocalClone, Marker, PullRequest, PushEvent, Role,
     SecretAccess, ci_job,
 };
 use crate::publish::audit::tip_of;
 use crate::publish::status::{self, Gate};
 use crate::publish::{
-    CommentCommand, Marker, Notice, Publisher, PullRequestContext, PullRequestHistory, control,
+    CommentCommand, Notice, Publisher, PullRequestContext, PullRequestHistory, control,
     is_for_someone_else, is_ours, meant_by_dismiss, reply, waiting_comments,
 };
 use crate::repo::Selection;
@@ -53,6 +53,11 @@ impl Action {
         match event {
             CiEvent::Push(push) => self.handle_push(push).await,
             CiEvent::Comment(comment) => self.handle_comment(&comment).await,
+            CiEvent::CommentOrReply(comment) => {
+                let pull = self.read(comment.number).await?;
+                let thread = pull.thread_with(comment.id).map(|thread| thread.opening.id);
+                self.handle_comment(&CommentEvent { thread, ..comment }).await
+            }
             CiEvent::MergeGroup { base, head } => self.pass_merge_group(base.as_ref(), &head).await,
             CiEvent::Schedule => self.audit().await,
             CiEvent::Ignored(why) => skip(why),

@@ -6,18 +6,7 @@ use crate::findings::Seal;
 use crate::forge::{ci_job, connect_in_ci};
 use crate::publish::audit::AuditedBranch;
 use crate::report::{Category, Finding, FindingId, Place, Report};
-use crate::settings::variable;
-
-/// The secrets that can key the encryption, in the order in which they are tried.
-const KEY_VARIABLES: [&str; 7] = [
-    "AGENT_REVIEW_STATE_KEY",
-    "ANTHROPIC_API_KEY",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "OPENAI_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "ANTHROPIC_FOUNDRY_API_KEY",
-    "AWS_BEARER_TOKEN_BEDROCK",
-];
+use crate::settings::lasting_keys;
 
 /// The seal for what this run prints and saves. There is one in CI unless the repository is known
 /// to be private, since anyone can read a public one's log, cache and artifacts.
@@ -34,12 +23,12 @@ pub async fn log_seal(branch: Option<&AuditedBranch<'_>>) -> Option<Seal> {
 
 /// Without one, no later run can open what this one seals.
 pub fn has_lasting_key() -> bool {
-    KEY_VARIABLES.into_iter().any(|name| variable(name).is_some())
+    lasting_keys().next().is_some()
 }
 
 /// The seal that this run's secrets give, if it has any.
 pub fn seal_for(repository: &str) -> Option<Seal> {
-    KEY_VARIABLES.into_iter().find_map(variable).map(|secret| Seal::new(&secret, repository))
+    lasting_keys().next().map(|secret| Seal::new(&secret, repository))
 }
 
 /// The same, for the repository that the environment names.

@@ -1,5 +1,6 @@
 //! One suite of pull-request scenarios, for every code host.
 
+mod gitea;
 mod github;
 mod scenarios;
 

@@ -8,21 +8,21 @@ use crate::support::{
     Cli, ModelServer, Reply, Repo, Request, Run, assert_contains, assert_lacks, planted,
 };
 
-const ANSWER: &str = "An empty list has no first item.";
+pub const ANSWER: &str = "An empty list has no first item.";
 
-struct Desk<H> {
-    repo: Repo,
-    host: H,
-    model: ModelServer,
+pub struct Desk<H> {
+    pub repo: Repo,
+    pub host: H,
+    pub model: ModelServer,
 }
 
 impl<H: TestHost> Desk<H> {
-    fn of(repo: Repo, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+    pub fn of(repo: Repo, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         Self { host: H::start(&repo), model: ModelServer::start(script), repo }
     }
 
     /// A planted defect on line 2 of each of `paths`.
-    fn with_defects(paths: &[&str]) -> Self {
+    pub fn with_defects(paths: &[&str]) -> Self {
         let repo = Repo::with_change(&[("README", "A shop.\n")], &[]);
         paths.iter().for_each(|path| _ = repo.write(path, defective(path, 0)));
         repo.commit("Add lookups");
@@ -30,7 +30,7 @@ impl<H: TestHost> Desk<H> {
     }
 
     /// The run, and how many requests the model got.
-    fn run(&self, job: Cli, code: i32) -> (Run, usize) {
+    pub fn run(&self, job: Cli, code: i32) -> (Run, usize) {
         let before = self.model.requests().len();
         let job = job
             .model(&self.model)
@@ -41,7 +41,7 @@ impl<H: TestHost> Desk<H> {
 
     /// On a host that starts no job for a comment, the job is a review, and ends as one. Returns how
     /// many requests the model got.
-    fn say(&self, who: &str, thread: Option<&str>, body: &str) -> usize {
+    pub fn say(&self, who: &str, thread: Option<&str>, body: &str) -> usize {
         let before = self.model.requests().len();
         let run = self
             .host
@@ -53,19 +53,19 @@ impl<H: TestHost> Desk<H> {
         self.model.requests().len() - before
     }
 
-    fn push(&self, files: &[(&str, &str)]) {
+    pub fn push(&self, files: &[(&str, &str)]) {
         self.repo.write_all(files).commit("More");
         self.host.push(&self.repo);
     }
 
-    fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         let mut summaries = self.host.comments();
         summaries.retain(|it| it.contains("<!-- agent-review:v1 summary "));
         assert_eq!(summaries.len(), 1, "{summaries:#?}");
         summaries.remove(0)
     }
 
-    fn places(&self) -> Vec<String> {
+    pub fn places(&self) -> Vec<String> {
         self.host.threads().iter().map(|it| format!("{}:{}", it.path, it.line)).collect()
     }
 }
@@ -86,7 +86,7 @@ fn talkative(request: &Request) -> Reply {
 }
 
 /// Reports `findings`, and confirms them.
-fn reporting(findings: Vec<Value>) -> impl Fn(&Request) -> Reply + Send + Sync + 'static {
+pub fn reporting(findings: Vec<Value>) -> impl Fn(&Request) -> Reply + Send + Sync + 'static {
     move |request| match request.is_finder() {
         true => Reply::findings(
             findings

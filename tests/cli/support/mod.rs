@@ -1,6 +1,7 @@
 //! What every test shares: a repository, a way to run the binary, and the stand-in services.
 
 pub mod cli;
+pub mod gitea;
 pub mod github;
 pub mod model;
 pub mod repo;

@@ -1,0 +1,261 @@
+//! What only Gitea has, or lacks.
+
+use serde_json::json;
+
+use super::{BOT, OnGitea, REPOSITORY, SCOPES, body};
+use crate::action::defective;
+use crate::hosts::TestHost;
+use crate::hosts::scenarios::{ANSWER, Desk, reporting};
+use crate::support::cli::isolated;
+use crate::support::gitea::{GiteaTask, ROOT};
+use crate::support::{API_KEY, ModelServer, Reply, Repo, assert_contains, assert_lacks, planted};
+
+type GiteaDesk = Desk<OnGitea>;
+
+#[test]
+fn init_sees_the_host_and_keeps_the_folder_of_workflows_in_use() {
+    let repo = Repo::with_change(&[], &[("a.py", "a = 1\n")]);
+    repo.git(&["remote", "add", "origin", "git@codeberg.org:acme/shop.git"]);
+    let said = repo.cli().args(["init", "--fail-on=high"]).run().exits(0).stdout;
+    ["Wrote .gitea/workflows/agent-review.yml", "AGENT_REVIEW_TOKEN", "`agent-review`"]
+        .iter()
+        .for_each(|part| assert_contains(&said, part));
+    let workflow = repo.read(".gitea/workflows/agent-review.yml");
+    assert_contains(&workflow, "AGENT_REVIEW_FAIL_ON: \"high\"");
+
+    for folder in [".github/workflows", ".forgejo/workflows"] {
+        let repo = Repo::with_change(&[], &[(&format!("{folder}/test.yml"), "on: push\n")]);
+        let run = repo.cli().args(["init", "--host=Forgejo"]).run().exits(0);
+        assert_contains(&run.stdout, &format!("Wrote {folder}/agent-review.yml"));
+    }
+}
+
+/// Runs the job with `act`, on which Gitea's runner is built, and returns its log.
+fn run_workflow(host: &OnGitea, task: &GiteaTask, model: &ModelServer) -> String {
+    let job = Repo::empty();
+    job.write("workflow.yml", task.workflow()).write("event.json", task.event().to_string());
+    job.git(&["remote", "add", "origin", &host.clone_url()]);
+    job.commit("Start");
+    let mut act = isolated("act", &job.root(), &job.home());
+    act.args([task.name(), "-W", "workflow.yml", "-e", "event.json", "--no-cache-server"]);
+    act.args(["-P", "ubuntu-latest=-self-hosted", "--container-daemon-socket=-"]);
+    act.args(["--action-offline-mode", "--artifact-server-addr=127.0.0.1", "--cache-server-addr=127.0.0.1"]);
+    act.env("ACT_DISABLE_VERSION_CHECK", "1");
+    let release = format!("{}/acme/tools/releases/download/v1", host.server.url);
+    act.args([
+        format!("--env=GITHUB_SERVER_URL={}", host.server.url),
+        format!("--env=GITHUB_REPOSITORY={REPOSITORY}"),
+        format!("--env=ANTHROPIC_BASE_URL={}", model.url()),
+        "--env=GITEA_ACTIONS=true".to_owned(),
+        format!("--var=AGENT_REVIEW_RELEASE_URL={release}"),
+        format!("--secret=AGENT_REVIEW_TOKEN={}", task.secret("AGENT_REVIEW_TOKEN")),
+        format!("--secret=ANTHROPIC_API_KEY={API_KEY}"),
+        "--secret=GITHUB_TOKEN=unused".to_owned(),
+    ]);
+    let output = act.output().unwrap();
+    let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success(), "{log}");
+    log
+}
+
+#[test]
+#[ignore = "needs Gitea and act"]
+fn the_workflow_downloads_the_program_reviews_and_skips_its_own_comments() {
+    let desk = GiteaDesk::with_defects(&["a.py"]);
+    let (host, server) = (&desk.host, &desk.host.server);
+    // A script stands in for the program, which is too large to pack in every run.
+    let program = format!("#!/bin/sh\nexec {} \"$@\"\n", env!("CARGO_BIN_EXE_agent-review"));
+    let files = Repo::without_git();
+    files.write("agent-review", program);
+    let target = format!("{}-unknown-linux-musl", std::env::consts::ARCH);
+    let pack = format!("chmod +x agent-review && bash \"$0\" agent-review {target} out");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/action/package.sh");
+    let packed = isolated("sh", &files.root(), &files.home()).args(["-c", &pack, script]).status();
+    assert!(packed.unwrap().success());
+    server.api(ROOT, "POST /orgs/acme/repos", json!({ "name": "tools", "auto_init": true }));
+    let release = server.api(ROOT, "POST /repos/acme/tools/releases", json!({ "tag_name": "v1" }));
+    for file in std::fs::read_dir(files.root().join("out")).unwrap() {
+        server.upload(
+            &format!("/repos/acme/tools/releases/{}/assets", release["id"]),
+            &file.unwrap().path(),
+        );
+    }
+
+    run_workflow(host, host.pushed.borrow().as_ref().unwrap(), &desk.model);
+    assert_eq!(desk.places(), ["a.py:2"]);
+    let own = host.runner.task(server, |task| task.event()["comment"]["user"]["login"] == BOT);
+    assert_lacks(&run_workflow(host, &own, &desk.model), "Run agent-review");
+
+    host.write_on_line("maintainer", &host.opening_on("a.py"), "Why?", true);
+    run_workflow(host, &host.task_of_comment("maintainer", "Why?"), &desk.model);
+    assert_contains(host.threads()[0].comments.last().unwrap(), ANSWER);
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_forks_pull_request_is_reviewed_when_a_maintainer_asks() {
+    let repo = Repo::with_defects(1);
+    let (host, model) = (OnGitea::without_pull(&repo), ModelServer::planted());
+    host.api("stranger", "POST /forks", json!({}));
+    host.git_push(&repo, "stranger/shop", "idea");
+    host.api(
+        "stranger",
+        "POST /pulls",
+        json!({ "title": "Idea", "head": "stranger:idea", "base": "main" }),
+    );
+    host.number.set(1);
+    host.say("maintainer", None, "/agent-review").model(&model).run().exits(0);
+    assert_eq!(host.threads().len(), 1);
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_command_that_another_person_edited_in_is_not_heeded() {
+    let desk = GiteaDesk::with_defects(&["a.py"]);
+    let id = desk.run(desk.host.job(), 1).0.report()["findings"][0]["id"].take();
+    desk.say("maintainer", None, "Looks good");
+    let command = format!("/agent-review dismiss {} it is fine", id.as_str().unwrap());
+    desk.host.edit("author", desk.host.general_comments().last().unwrap(), &command);
+    assert_eq!(desk.run(desk.host.job(), 1).0.places(), ["a.py:2"]);
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn what_was_stored_outlives_a_new_token_while_another_key_stays() {
+    let desk = GiteaDesk::with_defects(&["a.py"]);
+    let with_new_token =
+        || desk.host.job().env("GITEA_TOKEN", desk.host.server.new_token(BOT, &SCOPES));
+    let key = "a-state-key-of-more-than-32-letters";
+    let run = |job| {
+        // Within the second of its making, an edited comment passes for one that was never edited.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        desk.run(job, 1).1
+    };
+    run(desk.host.job().env("AGENT_REVIEW_STATE_KEY", key));
+    for _ in 0..2 {
+        assert_eq!(run(with_new_token().env("AGENT_REVIEW_STATE_KEY", key)), 0);
+    }
+    assert!(run(with_new_token()) > 0);
+    assert_eq!(desk.places(), ["a.py:2"]);
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn two_findings_on_one_line_are_dismissed_apart_and_long_lists_are_read_whole() {
+    let finding = |path: &str, title: &str, body: &str| {
+        let mut finding = Reply::finding(path, 1, "total = price / count", title);
+        finding["body"] = body.into();
+        finding
+    };
+    let paths = ["a.py", "b.py", "c.py", "d.py"];
+    let mut findings =
+        paths.map(|it| finding(it, "Divides by zero", &format!("{it} has no count."))).to_vec();
+    findings.push(finding("a.py", "Cents are lost", "Rounding drops money from each invoice."));
+    let repo = Repo::with_change(&[], &[]);
+    for (index, path) in paths.iter().enumerate() {
+        repo.write(path, format!("total = price / count\nunit_{index} = {index}\n"));
+    }
+    repo.commit("Add totals");
+    let desk = GiteaDesk::of(repo, reporting(findings));
+    for _ in 0..2 {
+        assert_eq!(desk.run(desk.host.job(), 1).0.places().len(), 5);
+        assert_eq!(desk.host.line_comments().len(), 5);
+    }
+    let all = desk.host.line_comments();
+    let second = all.iter().rfind(|it| it["path"] == "a.py").unwrap();
+    desk.host.write_on_line("maintainer", second, "/agent-review dismiss by design", true);
+    desk.run(desk.host.job(), 1);
+    let dismissed =
+        desk.host.line_comments().into_iter().filter(|it| body(it).contains("**Dismissed**"));
+    assert_eq!(Vec::from_iter(dismissed.map(|it| it["id"].clone())), [second["id"].clone()]);
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn an_answer_about_an_earlier_head_is_not_put_on_whatever_has_that_line_now() {
+    let desk = GiteaDesk::with_defects(&["a.py"]);
+    desk.run(desk.host.job(), 1);
+    desk.push(&[("a.py", &format!("import os\nimport re\n\n{}", defective("a.py", 0)))]);
+    desk.run(desk.host.job(), 1);
+    desk.host.write_on_line("maintainer", &desk.host.opening_on("a.py"), "Why?", true);
+    let task = desk.host.task_of_comment("maintainer", "Why?");
+    for requests in [1, 0] {
+        assert_eq!(desk.run(desk.host.cli_of(&task), 0).1, requests);
+    }
+    let answer = desk.host.comments().pop().unwrap();
+    assert_contains(&answer, &format!("#issuecomment-{})", desk.host.opening_on("a.py")["id"]));
+    assert_contains(&answer, ANSWER);
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_persons_unfinished_review_is_never_published_with_ours() {
+    let desk = GiteaDesk::with_defects(&["a.py"]);
+    let place = json!({ "path": "a.py", "position": 1 });
+    desk.host.write_on_line("maintainer", &place, "A note to myself", false);
+    let laptop = desk.host.laptop(desk.repo.cli()).model(&desk.model);
+    let run = laptop.args(["review", "--post", "--pr", &desk.host.url()]).run();
+    assert_contains(&format!("{}{}", run.stdout, run.stderr), "has an unfinished review");
+    assert!(desk.host.threads().is_empty());
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn what_was_merged_in_from_the_base_is_not_reviewed() {
+    let desk = GiteaDesk::with_defects(&["a.py"]);
+    let main = Repo::without_git();
+    let url = desk.host.clone_url().replace("://", &format!("://{ROOT}:{}@", super::PASSWORD));
+    main.git(&["clone", "--quiet", &url, "."]);
+    for path in ["b.py", "c.py"] {
+        main.write(path, defective(path, 0)).commit("On main");
+        desk.host.git_push(&main, REPOSITORY, "main");
+        desk.repo.git(&["pull", "--quiet", "--no-rebase", "--no-edit", &url, "main"]);
+    }
+    desk.push(&[("d.py", "d = 1\n")]);
+    let (run, _) = desk.run(desk.host.job(), 1);
+    assert_eq!(
+        (run.places(), run.report()["files"].as_array().unwrap().len()),
+        (vec!["a.py:2".into()], 2)
+    );
+
+    let merge = json!({ "Do": "merge", "force_merge": true });
+    crate::support::wait_until("Gitea has checked the merge", || {
+        desk.host.api(ROOT, "GET /pulls/1", json!(null))["mergeable"] == true
+    });
+    desk.host.api(ROOT, "POST /pulls/1/merge", merge);
+    let laptop = desk.host.laptop(desk.repo.cli()).model(&desk.model);
+    let merged = laptop.args(["review", "--full", "--pr", &desk.host.url()]).json().exits(0);
+    assert_eq!(merged.places(), ["a.py:2"]);
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_team_that_only_reads_is_never_taken_for_writers() {
+    let desk = GiteaDesk::of(Repo::with_defects(1), planted);
+    let team = json!({
+        "name": "readers",
+        "permission": "read",
+        "includes_all_repositories": true,
+        "units_map": { "repo.code": "read", "repo.pulls": "read" },
+    });
+    let team = desk.host.server.api(ROOT, "POST /orgs/acme/teams", team);
+    desk.host.server.api(ROOT, &format!("PUT /teams/{}/members/stranger", team["id"]), json!(null));
+    let ask = |who| desk.host.say(who, None, "/agent-review").model(&desk.model).run();
+    assert_contains(&ask("stranger").exits(2).stderr, "give reviewer that role");
+
+    desk.host.api(ROOT, &format!("PUT /collaborators/{BOT}"), json!({ "permission": "admin" }));
+    assert_contains(&ask("stranger").exits(0).stderr, "Only someone with write access");
+    assert!(desk.model.requests().is_empty());
+    ask("maintainer").exits(0);
+    assert_eq!(desk.places().len(), 1);
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_token_that_lacks_a_scope_is_told_which() {
+    let desk = GiteaDesk::with_defects(&["a.py"]);
+    let token = desk.host.server.new_token(BOT, &["write:repository", "read:user"]);
+    let run = desk.host.job().model(&desk.model).env("GITEA_TOKEN", &token).run().exits(2);
+    assert_contains(&run.stderr, "read and write for `repository` and `issue`");
+    assert_lacks(&run.stderr, &token);
+}
