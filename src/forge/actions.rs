@@ -10,6 +10,9 @@ use super::ci::{CiEvent, CiJob, PushEvent, SecretAccess};
 use crate::report::CommitId;
 use crate::settings::variable;
 
+pub const WORKFLOW_FOLDERS: [&str; 3] =
+    [".forgejo/workflows", ".gitea/workflows", ".github/workflows"];
+
 /// `run_page` gives the address of this run in a repository.
 pub fn ci_job(run_page: impl FnOnce(&str) -> Option<String>) -> CiJob {
     let repository = variable("GITHUB_REPOSITORY");

@@ -19,6 +19,8 @@ pub struct HostTraits {
     /// Whether a comment on the pull request as a whole starts a job, and whether one in a thread does.
     pub comments_start_jobs: bool,
     pub replies_start_jobs: bool,
+    /// Whether either starts a job with secrets when the pull request is from a fork.
+    pub heeds_comments_on_forks: bool,
     pub has_code_scanning: bool,
     /// Its runner shows lines such as `::error::` on the job's page.
     pub has_workflow_commands: bool,

@@ -17,13 +17,16 @@ pub async fn waiting_comments(
 ) -> Result<Vec<CommentEvent>, ForgeError> {
     let PullRequestContext { publisher, pull, history, .. } = context;
     let host = publisher.forge.traits();
+    let gets_jobs = access != SecretAccess::GrantedToFork || host.heeds_comments_on_forks;
+    let [comments_wait, replies_wait] =
+        [host.comments_start_jobs, host.replies_start_jobs].map(|starts| !(starts && gets_jobs));
     let asks = |comment: &Comment, is_last_word: bool| match CommentCommand::parse(&comment.body) {
         Some(CommentCommand::Dismiss(_) | CommentCommand::Pause | CommentCommand::Resume) => false,
         Some(_) => true,
         None => is_last_word && !is_for_someone_else(&comment.body, &pull.viewer),
     };
-    let general = pull.comments.iter().filter(|it| !host.comments_start_jobs && asks(it, false));
-    let in_threads = pull.threads.iter().filter(|_| !host.replies_start_jobs).flat_map(|thread| {
+    let general = pull.comments.iter().filter(|it| comments_wait && asks(it, false));
+    let in_threads = pull.threads.iter().filter(|_| replies_wait).flat_map(|thread| {
         // Talk that has moved on, or whose finding is closed, needs no answer any more.
         let is_live = !thread.resolved
             && history.finding_under(Some(thread.opening.id)).is_some_and(|it| it.is_open());

@@ -23,6 +23,7 @@ pub const TRAITS: HostTraits = HostTraits {
     usual_bot: None,
     comments_start_jobs: true,
     replies_start_jobs: true,
+    heeds_comments_on_forks: false,
     has_code_scanning: false,
     has_workflow_commands: false,
     suggestion_info: |_| None,

@@ -9,10 +9,9 @@ use super::api::Gitea;
 use super::client::{GiteaClient, NEEDS, TRAITS, server_url};
 use super::event;
 use crate::forge::host::{owner_and_name_at, pull_request_below};
-use crate::forge::{CiEvent, CiJob, CodeHost, Forge, HostTraits, Pipeline, actions};
-
-/// The server reads only the first of these that exists, so a new one would switch the others off.
-const WORKFLOW_FOLDERS: [&str; 3] = [".forgejo/workflows", ".gitea/workflows", ".github/workflows"];
+use crate::forge::{
+    CiEvent, CiJob, CodeHost, Forge, HostTraits, Pipeline, WORKFLOW_FOLDERS, actions,
+};
 
 pub struct GiteaKind;
 
@@ -46,6 +45,7 @@ impl CodeHost for GiteaKind {
     }
 
     fn pipeline(&self, root: &Path, is_audit: bool) -> Option<Pipeline> {
+        // The server reads only the first that exists, so a new one would switch the others off.
         let in_use = WORKFLOW_FOLDERS.into_iter().find(|folder| root.join(folder).is_dir());
         let name = if is_audit { "agent-review-audit" } else { "agent-review" };
         let steps = [

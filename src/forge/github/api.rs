@@ -40,6 +40,7 @@ pub const TRAITS: HostTraits = HostTraits {
     usual_bot: Some("github-actions[bot]"),
     comments_start_jobs: true,
     replies_start_jobs: true,
+    heeds_comments_on_forks: true,
     has_code_scanning: true,
     has_workflow_commands: true,
     suggestion_info: |_| Some("suggestion".to_owned()),

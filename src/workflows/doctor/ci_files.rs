@@ -1,14 +1,14 @@
-//! Finds the steps of GitHub workflows that use agent-review.
+//! Finds the steps of workflows that use agent-review.
 
 use serde_json::Value;
 
 use super::check::{Check, Section};
 use super::ci_checks;
 use super::ci_step::ActionStep;
+use crate::forge::WORKFLOW_FOLDERS;
 use crate::repo::{Side, Snapshot};
 use crate::settings::{FolderFile, RepositoryConfig};
 
-const FOLDER: &str = ".github/workflows/";
 const NAME: &str = "agent-review";
 
 /// A section for each such step.
@@ -36,7 +36,8 @@ pub fn sections(
 
 fn is_workflow(path: &str) -> bool {
     let is_yaml = |name: &str| name.ends_with(".yml") || name.ends_with(".yaml");
-    path.strip_prefix(FOLDER).is_some_and(|name| !name.contains('/') && is_yaml(name))
+    path.rsplit_once('/')
+        .is_some_and(|(folder, name)| WORKFLOW_FOLDERS.contains(&folder) && is_yaml(name))
 }
 
 fn sections_of(

@@ -1,6 +1,7 @@
 //! The suite on a real Gitea server, with the workflows that `init` writes and the jobs that they start.
 
 mod own_cases;
+mod workflow;
 
 use std::cell::{Cell, RefCell};
 
@@ -11,7 +12,7 @@ use tempfile::TempDir;
 use super::{SeenThread, TestHost, suite};
 use crate::support::gitea::{GiteaRunner, GiteaServer, GiteaTask, PASSWORD, ROOT};
 use crate::support::github::text;
-use crate::support::{Cli, Repo};
+use crate::support::{Cli, Repo, wait_until};
 
 suite!(OnGitea, #[ignore = "needs Gitea"]);
 
@@ -19,6 +20,8 @@ const REPOSITORY: &str = "acme/shop";
 const BOT: &str = "reviewer";
 /// Those that `init` asks for.
 const SCOPES: [&str; 3] = ["write:repository", "write:issue", "read:user"];
+
+type GiteaDesk = super::scenarios::Desk<OnGitea>;
 
 struct OnGitea {
     server: GiteaServer,
@@ -60,6 +63,9 @@ impl OnGitea {
         }
         base.commit("Add the reviewer");
         host.git_push(&base, REPOSITORY, "main");
+        wait_until("Gitea has seen the push", || {
+            host.api(ROOT, "GET ", Value::Null)["empty"] == false
+        });
         host
     }
 

@@ -52,8 +52,11 @@ impl GiteaTask {
         &self.0["context"]["event"]
     }
 
-    pub fn workflow(&self) -> Vec<u8> {
-        BASE64_STANDARD.decode(text(&self.0["workflowPayload"])).unwrap()
+    /// Gitea puts the time limit in quotes, which its own runner takes and `act` does not.
+    pub fn workflow(&self) -> String {
+        let yaml = BASE64_STANDARD.decode(text(&self.0["workflowPayload"])).unwrap();
+        let quoted = regex::Regex::new(r#"minutes: "(\d+)""#).unwrap();
+        quoted.replace(&String::from_utf8(yaml).unwrap(), "minutes: $1").into_owned()
     }
 
     /// Empty if the job does not get it.
