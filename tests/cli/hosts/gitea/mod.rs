@@ -176,6 +176,12 @@ impl OnGitea {
         })
     }
 
+    fn task_of_audit(&self) -> GiteaTask {
+        let start = "POST /actions/workflows/agent-review-audit.yml/dispatches";
+        self.api("maintainer", start, json!({ "ref": "main" }));
+        self.runner.task(&self.server, |task| task.name() == "workflow_dispatch")
+    }
+
     /// Gitea's times are whole seconds, so an edit shows only if it comes in a later one.
     fn edit(&self, who: &str, comment: &Value, body: &str) {
         std::thread::sleep(std::time::Duration::from_secs(1));
@@ -216,9 +222,7 @@ impl TestHost for OnGitea {
     }
 
     fn audit_job(&self) -> Cli {
-        let start = "POST /actions/workflows/agent-review-audit.yml/dispatches";
-        self.api("maintainer", start, json!({ "ref": "main" }));
-        self.cli_of(&self.runner.task(&self.server, |task| task.name() == "workflow_dispatch"))
+        self.cli_of(&self.task_of_audit())
     }
 
     fn say(&self, who: &str, thread: Option<&str>, body: &str) -> Cli {

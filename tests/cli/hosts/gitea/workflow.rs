@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{BOT, GiteaDesk, OnGitea, REPOSITORY};
+use crate::action::defective;
 use crate::hosts::TestHost;
 use crate::hosts::scenarios::ANSWER;
 use crate::support::cli::isolated;
@@ -75,6 +76,15 @@ fn run_workflow(host: &OnGitea, task: &GiteaTask, model: &ModelServer) -> String
         format!("--secret=ANTHROPIC_API_KEY={API_KEY}"),
         "--secret=GITHUB_TOKEN=unused".to_owned(),
     ]);
+    let cache = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/runner/cache");
+    act.args([
+        format!("--local-repository=actions/cache@v4={cache}"),
+        format!("--env=CACHE_RULES={cache}/scopes.sh"),
+        format!("--env=STORE={}", host.folders.path().display()),
+        format!("--env=GITHUB_RUN_ID={}", fastrand::u32(..)),
+        format!("--env=SHA_REF={}", task.context("sha")),
+        "--env=DAY=0".to_owned(),
+    ]);
     let output = act.output().unwrap();
     let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{log}");
@@ -125,4 +135,18 @@ fn a_forks_pull_request_waits_for_its_label_and_its_comments_for_the_next_run() 
     run_workflow(&host, &of_pull("label_updated"), &model);
     assert_eq!(host.threads().len(), 1);
     assert_contains(&host.comments().concat(), "/agent-review full");
+}
+
+#[test]
+#[ignore = "needs Gitea and act"]
+fn the_audits_workflow_pays_for_a_file_once() {
+    let repo = Repo::with_change(&[("a.py", &defective("a.py", 0))], &[]);
+    let (host, model) = (OnGitea::without_pull(&repo), ModelServer::planted());
+    publish_release(&host);
+    let requests = [(); 2].map(|()| {
+        run_workflow(&host, &host.task_of_audit(), &model);
+        model.requests().len()
+    });
+    assert_eq!(requests[0], requests[1]);
+    assert_contains(&host.issues().concat(), "Planted DEFECT in a.py");
 }

@@ -45,7 +45,12 @@ impl GiteaRunner {
 
 impl GiteaTask {
     pub fn name(&self) -> &str {
-        text(&self.0["context"]["event_name"])
+        self.context("event_name")
+    }
+
+    /// What a workflow calls `github.NAME`.
+    pub fn context(&self, name: &str) -> &str {
+        text(&self.0["context"][name])
     }
 
     pub fn event(&self) -> &Value {
@@ -71,7 +76,7 @@ impl GiteaTask {
         fs::write(&event, self.event().to_string()).unwrap();
         let names = ["event_name", "job", "ref", "repository", "run_number", "server_url", "sha"];
         let with = |cli: Cli, name: &str| {
-            cli.env(&format!("GITHUB_{}", name.to_uppercase()), text(&self.0["context"][name]))
+            cli.env(&format!("GITHUB_{}", name.to_uppercase()), self.context(name))
         };
         (names.into_iter().fold(Cli::new(folder, folder), with).arg("action"))
             .env("GITHUB_ACTIONS", "true")
