@@ -6,7 +6,7 @@ use super::deliver::deliver;
 use super::exit::Exit;
 use super::signals::cancel_on_signal;
 use crate::forge::runner::{self, AnnotationLevel};
-use crate::forge::{self, ForgeError, ForgeErrorKind};
+use crate::forge::{self, CiEvent, ForgeError, ForgeErrorKind};
 use crate::publish::reply::PostedAnswer;
 use crate::render::markdown::sanitize_markdown_line;
 use crate::render::render;
@@ -19,6 +19,10 @@ use crate::workflows::action::{Action, ActionOutcome};
 pub async fn run(flags: Flags) -> Result<Exit> {
     let exit = async {
         let event = forge::ci_event()?;
+        // Such a job may have no token to connect with.
+        if let CiEvent::Ignored(why) = event {
+            return conclude(ActionOutcome::Skipped(why));
+        }
         let action = Action {
             invocation: flags.invocation()?,
             forge: forge::connect_in_ci()?,

@@ -8,12 +8,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::event;
 use super::signature::Signer;
 use super::wire::GiteaUser;
 use crate::forge::host::{require_owner_and_name, token_in, url_in};
 use crate::forge::rest::{Repeat, RestClient};
 use crate::forge::{ForgeError, HostTraits};
+use crate::settings::variable;
 
 pub const TRAITS: HostTraits = HostTraits {
     name: "Gitea",
@@ -47,10 +47,15 @@ pub struct GiteaClient {
     viewer: OnceCell<String>,
 }
 
+/// Whether this is a job of Gitea's or Forgejo's own CI.
+pub fn is_running() -> bool {
+    variable("GITEA_ACTIONS").or(variable("FORGEJO_ACTIONS")).is_some()
+}
+
 /// Its runner names the server in GitHub's variable.
 pub fn server_url() -> Result<Option<String>> {
     match url_in(TRAITS.server_variable)? {
-        None if event::is_running() => url_in("GITHUB_SERVER_URL"),
+        None if is_running() => url_in("GITHUB_SERVER_URL"),
         named => Ok(named),
     }
 }

@@ -2,14 +2,11 @@
 
 use anyhow::bail;
 
+use super::client::{TRAITS, is_running};
 use super::signature;
 use crate::forge::actions::{self, EventPayload};
 use crate::forge::{CiEvent, CiJob, CommentEvent, SecretAccess};
 use crate::settings::variable;
-
-pub fn is_running() -> bool {
-    variable("GITEA_ACTIONS").or(variable("FORGEJO_ACTIONS")).is_some()
-}
 
 /// The repository's page. A runner often knows the server by an address that people cannot open.
 pub fn repository_page(repository: &str) -> Option<String> {
@@ -34,6 +31,11 @@ pub fn parse(name: &str, payload: &EventPayload) -> anyhow::Result<CiEvent> {
     match (name, payload.action()) {
         ("pull_request", _) => push(SecretAccess::Withheld),
         ("pull_request_target", _) => push(SecretAccess::GrantedToFork),
+        // The event does not say whether the pull request is from a fork, but then it has no secrets.
+        ("issue_comment", _) if variable(TRAITS.token_variable).is_none() => Ok(CiEvent::Ignored(
+            "This job has no token, as for any comment on a fork's pull request. The next run heeds the comment."
+                .to_owned(),
+        )),
         ("issue_comment", "created") if payload.json["is_pull"] == true => {
             Ok(CiEvent::CommentOrReply(CommentEvent {
                 number: payload.number("/issue/number")?,
@@ -41,7 +43,7 @@ pub fn parse(name: &str, payload: &EventPayload) -> anyhow::Result<CiEvent> {
                 author: payload.text("/comment/user/login")?,
                 body: signature::split(&payload.text("/comment/body")?).0.to_owned(),
                 thread: None,
-                access: payload.access(SecretAccess::Withheld),
+                access: SecretAccess::Granted,
             }))
         }
         ("issue_comment", _) => {

@@ -126,12 +126,12 @@ fn a_forks_pull_request_waits_for_its_label_and_its_comments_for_the_next_run() 
     host.api("maintainer", "POST /issues/1/comments", json!({ "body": "/agent-review help" }));
     let of_comment = of_pull("created");
     assert_eq!(of_comment.secret("AGENT_REVIEW_TOKEN"), "");
-    assert_lacks(&run_workflow(&host, &of_comment, &model), STEP);
+    publish_release(&host);
+    assert_contains(&run_workflow(&host, &of_comment, &model), "The next run heeds the comment");
 
     let label =
         host.api(ROOT, "POST /labels", json!({ "name": "agent-review", "color": "#333333" }));
     host.api("maintainer", "POST /issues/1/labels", json!({ "labels": [label["id"]] }));
-    publish_release(&host);
     run_workflow(&host, &of_pull("label_updated"), &model);
     assert_eq!(host.threads().len(), 1);
     assert_contains(&host.comments().concat(), "/agent-review full");

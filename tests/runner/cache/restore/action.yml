@@ -15,6 +15,7 @@ runs:
       env: { FOLDER: "${{ inputs.path }}", KEY: "${{ inputs.key }}", PREFIX: "${{ inputs.restore-keys }}" }
       run: |
         KEY=${KEY//\//_} PREFIX=${PREFIX//\//_}
+        FOLDER=$(realpath --canonicalize-missing "$FOLDER")
         source "$CACHE_RULES"
         for scope in "$own" main; do
           cd "$STORE/cache/$scope"
