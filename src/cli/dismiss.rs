@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::deliver::{current_folder, print};
 use super::exit::{Exit, complain};
@@ -24,7 +24,6 @@ pub fn run(args: &DismissArgs) -> Result<Exit> {
 }
 
 pub fn dismiss(id: &str, reason: &str) -> Result<()> {
-    ensure!(!reason.trim().is_empty(), "say in a few words why it needs no fix");
     let finding = dismissals::dismiss(Path::new("."), id, reason)?;
     print(&format!("Dismissed {}\n", short::line(&finding, &current_folder())))?;
     let last = last_review::recall(Path::new("."), &[]);

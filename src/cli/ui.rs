@@ -7,7 +7,8 @@ use super::exit::{Exit, complain};
 use super::selection::ChangeArgs;
 use super::signals::cancel_on_signal;
 use crate::settings::Flags;
-use crate::ui::{ChangeSource, Server};
+use crate::ui::Server;
+use crate::workflows::ChangeSource;
 
 #[derive(clap::Args)]
 pub struct UiArgs {
@@ -32,6 +33,6 @@ pub async fn run(args: UiArgs) -> Result<Exit> {
     if !args.no_open && open::that_detached(server.url()).is_err() {
         complain("note", "no browser could be opened, so open that address yourself");
     }
-    server.serve().await?;
+    server.serve().await;
     Ok(Exit::Done)
 }

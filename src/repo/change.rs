@@ -19,7 +19,7 @@ use super::{
     ChangedFile, Content, Hunk, ReadError, Selection, Side, Snapshot, diff, disk, history, scope,
     text, untracked,
 };
-use crate::report::{Mode, Subject};
+use crate::report::{CommitId, Mode, Subject};
 use crate::secrets::Secrets;
 
 #[derive(Clone)]
@@ -35,6 +35,8 @@ pub struct Change {
     /// The work tree, or a bare repository's own folder. `None` for a patch outside one.
     pub root: Option<PathBuf>,
     pub branch: Option<String>,
+    /// The commit of the new side, or the one that the work tree or the index is on top of.
+    pub tip: Option<CommitId>,
     /// Commit messages, newest first. They are masked, and not to be trusted.
     pub description: Vec<String>,
     pub notes: Vec<String>,
@@ -111,6 +113,7 @@ impl Change {
             is_staged: matches!(selection, Selection::Staged { .. }),
             root,
             branch: info.branch,
+            tip: info.tip,
             description,
             notes,
         })

@@ -17,6 +17,7 @@ pub struct FileEdit {
     before: Option<Arc<Text>>,
     /// From `before` to the edited text.
     pub hunks: Vec<Hunk>,
+    is_pinned: bool,
 }
 
 impl FileEdit {
@@ -33,7 +34,12 @@ impl FileEdit {
             !changed.any(|line| is_lossy(&line.text)),
             "it changes a line of {path} that holds a secret or invalid bytes"
         );
-        Ok(Self { path: path.to_owned(), before, hunks })
+        Ok(Self { path: path.to_owned(), before, hunks, is_pinned: false })
+    }
+
+    /// This edit, to be refused if any line of its file changes first.
+    pub fn pinned(self) -> Self {
+        Self { is_pinned: true, ..self }
     }
 
     pub fn creates_file(&self) -> bool {
@@ -54,6 +60,10 @@ impl FileEdit {
                 let now =
                     Text::new(current.with_context(|| format!("{path} is gone"))?, secrets, false);
                 let meanwhile = self::replacements(&line_hunks(before, &now)?);
+                ensure!(
+                    !self.is_pinned || meanwhile.is_empty(),
+                    "{path} has changed since this patch was made, so nothing was written"
+                );
                 for replacement in &mut replacements {
                     replacement.lines = moved(&replacement.lines, &meanwhile)
                         .with_context(|| format!("its lines of {path} were edited meanwhile"))?;

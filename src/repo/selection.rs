@@ -33,6 +33,7 @@ pub enum Selection {
 pub struct SelectionInfo {
     pub subject: Subject,
     pub branch: Option<String>,
+    pub tip: Option<CommitId>,
     pub messages: Vec<String>,
     /// Set for a patch, which lists its changed files and renames itself.
     pub pairs: Option<Vec<FilePair>>,
@@ -107,6 +108,7 @@ impl CommitRange {
         };
         range.info.subject.base = range.old.map(|id| CommitId(id.to_string()));
         range.info.subject.head = range.new.map(|id| CommitId(id.to_string()));
+        range.info.tip = range.new.or(tip).map(|id| CommitId(id.to_string()));
         if let (Some(old), Some(new)) = (range.old, range.new.or(tip)) {
             range.info.messages = history::messages(repository, old, new);
         }

@@ -97,6 +97,16 @@ pub enum EventKind {
     },
 }
 
+impl EventKind {
+    /// Why the agent does nothing until its next event, if this one begins such a wait.
+    pub fn reason_to_wait(&self) -> Option<String> {
+        match self {
+            Self::Retry { reason, .. } => Some(reason.clone()),
+            _ => None,
+        }
+    }
+}
+
 /// What became of a tool call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]

@@ -1,22 +1,21 @@
-//! What the page's reviews and its chat share.
+//! What the page's reviews, its decisions and its chat share.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::state::PageState;
-use crate::repo::Selection;
 use crate::review::ReviewInput;
-use crate::settings::Invocation;
+use crate::workflows::ChangeSource;
 
 /// Clones share everything.
 #[derive(Clone)]
 pub struct App {
+    /// The change that the command line chose. The page can choose another base.
     pub source: Arc<ChangeSource>,
     /// Each open page subscribes to it.
     pub state: watch::Sender<PageState>,
@@ -24,39 +23,23 @@ pub struct App {
     pub shutdown: CancellationToken,
 }
 
-/// The change that the command line chose. The page can choose another base.
-#[derive(Clone)]
-pub struct ChangeSource {
-    pub invocation: Invocation,
-    pub selection: Selection,
-    pub paths: Vec<PathBuf>,
-}
-
-impl ChangeSource {
-    pub(super) fn base(&mut self) -> Option<&mut Option<String>> {
-        match &mut self.selection {
-            Selection::WorkTree { base }
-            | Selection::Staged { base }
-            | Selection::Commits { base, .. } => Some(base),
-            _ => None,
-        }
-    }
-
-    /// Reads the repository and its settings as they are now.
-    pub(super) async fn load(&self, base: &str) -> Result<ReviewInput> {
-        let mut source = self.clone();
+impl App {
+    /// The change against `base`, which is empty for the default branch.
+    pub async fn load(&self, base: &str) -> Result<ReviewInput> {
+        let mut source = ChangeSource::clone(&self.source);
         match source.base() {
             Some(chosen) => *chosen = Some(base.to_owned()).filter(|base| !base.is_empty()),
-            None => {
-                anyhow::ensure!(base.is_empty(), "a patch or a single commit has no base to choose")
-            }
+            None => ensure!(base.is_empty(), "a patch or a single commit has no base to choose"),
         }
-        let Self { invocation, selection, paths } = source;
-        let mut input = spawn_blocking(move || {
-            ReviewInput::load(&invocation, Path::new("."), &selection, &paths)
-        })
-        .await??;
+        let mut input = spawn_blocking(move || source.load()).await??;
         input.settings.plan = false;
         Ok(input)
+    }
+
+    /// Runs `edit` while no other command can read or change the state.
+    pub fn edit<T>(&self, edit: impl FnOnce(&mut PageState) -> T) -> T {
+        let mut result = None;
+        self.state.send_modify(|state| result = Some(edit(state)));
+        result.expect("the edit has run")
     }
 }

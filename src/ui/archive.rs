@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::render::html::RunView;
+use crate::render::html::{Revision, RunView};
 use crate::trace::CacheFolder;
 
 const FOLDER: &str = "runs";
@@ -24,6 +24,8 @@ pub struct RunSummary {
     id: String,
     started: jiff::Timestamp,
     label: String,
+    #[serde(default)]
+    revision: Revision,
     headline: String,
     /// The base as the user wrote it.
     pub base: String,
@@ -39,6 +41,7 @@ impl Archive {
             id: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             started,
             label: run.report.subject.label.clone(),
+            revision: run.revision.clone(),
             headline: run.headline.clone(),
             base: base.to_owned(),
         };

@@ -17,7 +17,7 @@ impl ApiError {
         Self { status, message: message.into() }
     }
 
-    pub fn busy(why: &str) -> Self {
+    pub fn conflict(why: impl Into<String>) -> Self {
         Self::new(StatusCode::CONFLICT, why)
     }
 }

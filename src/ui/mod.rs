@@ -3,24 +3,33 @@
 mod app;
 mod archive;
 mod chat;
+mod decisions;
 mod error;
 mod guard;
+mod proposals;
 mod reviews;
 mod routes;
 mod state;
+mod stream;
 mod transcript;
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use app::App;
-pub use app::ChangeSource;
 use guard::Guard;
 use reviews::Reviews;
+use state::PageState;
+
+use crate::workflows::ChangeSource;
+
+/// How long open pages get to receive the last state.
+const CLOSING_TIME: Duration = Duration::from_secs(1);
 
 pub struct Server {
     app: App,
@@ -50,13 +59,18 @@ impl Server {
         self.guard.url()
     }
 
-    /// Serves until shutdown, then waits for a review in progress to stop and be saved.
-    pub async fn serve(self) -> Result<()> {
-        let serving =
-            axum::serve(self.listener, routes::routes(&self.app, self.reviews, self.guard));
-        let ended = self.app.shutdown.run_until_cancelled(serving.into_future()).await;
-        self.app.tasks.close();
-        self.app.tasks.wait().await;
-        Ok(ended.unwrap_or(Ok(()))?)
+    /// Serves until shutdown. Then a review in progress stops and is saved, and open pages are told.
+    pub async fn serve(self) {
+        let Self { app, reviews, guard, listener } = self;
+        let closed = CancellationToken::new();
+        let serving = axum::serve(listener, routes::routes(&app, reviews, guard))
+            .with_graceful_shutdown(closed.clone().cancelled_owned());
+        let serving = tokio::spawn(serving.into_future());
+        app.shutdown.cancelled().await;
+        app.tasks.close();
+        app.tasks.wait().await;
+        app.state.send_modify(PageState::end);
+        closed.cancel();
+        _ = tokio::time::timeout(CLOSING_TIME, serving).await;
     }
 }

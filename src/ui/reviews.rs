@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::app::{App, ChangeSource};
+use super::app::App;
 use super::archive::Archive;
+use super::decisions::show_dismissals;
 use super::error::{ApiError, explain};
 use super::state::PageState;
 use crate::agent::missing_key;
@@ -16,7 +17,7 @@ use crate::repo::{Change, work_tree_of};
 use crate::report::{Failure, FailureKind, Report};
 use crate::review::{Extensions, Reviewer};
 use crate::trace;
-use crate::workflows::local;
+use crate::workflows::{ChangeSource, local};
 
 /// How many branches the base field suggests.
 const SUGGESTED_BRANCHES: usize = 200;
@@ -60,7 +61,7 @@ impl Reviews {
         let run = RunView::new(Phase::Planned, plan, Some(&planner.change), Vec::new());
         self.app.state.send_modify(|state| {
             (state.base, state.no_model) = (base, no_model);
-            state.show(run, None);
+            state.show_another(run, None);
         });
         Ok(())
     }
@@ -73,7 +74,7 @@ impl Reviews {
     ) -> Result<(), ApiError> {
         let (_lock, base) = self.lock_for_replacing(base).await?;
         let (plan, _) = self.planned(&base, full).await?;
-        let mut input = self.app.source.load(&base).await?;
+        let mut input = self.app.load(&base).await?;
         input.settings.full |= full;
         let recording = trace::record(&input.events, input.settings.trace.as_deref())?;
         // Starting the MCP servers may fail, and then the page keeps what it shows.
@@ -85,7 +86,8 @@ impl Reviews {
         let (reviews, cancel) = (self.clone(), self.app.shutdown.child_token());
         self.app.state.send_modify(|state| {
             (state.base, state.stop_review) = (base.clone(), cancel.clone());
-            state.show(run, None);
+            state.fixes.discard_all();
+            state.show_another(run, None);
         });
         let page = self.app.state.clone();
         reviewer.events.subscribe(move |event| page.send_modify(|state| state.add_event(event)));
@@ -129,7 +131,8 @@ impl Reviews {
         let (listed, run) = tokio::task::block_in_place(|| self.archive.load(&id))?;
         self.app.state.send_modify(|state| {
             state.base = listed.base;
-            state.show(run, Some(id));
+            state.show_another(run, Some(id));
+            show_dismissals(state);
         });
         Ok(())
     }
@@ -141,14 +144,12 @@ impl Reviews {
     ) -> Result<(tokio::sync::MutexGuard<'_, ()>, String), ApiError> {
         let lock = self.replacing.lock().await;
         let state = self.app.state.borrow();
-        match state.is_running() {
-            true => Err(ApiError::busy("a review is running. Stop it, or wait for it")),
-            false => Ok((lock, base.unwrap_or_else(|| state.base.clone()))),
-        }
+        state.refuse_if_running()?;
+        Ok((lock, base.unwrap_or_else(|| state.base.clone())))
     }
 
     async fn planned(&self, base: &str, full: bool) -> Result<(Report, Reviewer)> {
-        let mut input = self.app.source.load(base).await?;
+        let mut input = self.app.load(base).await?;
         input.settings.plan = true;
         input.settings.full |= full;
         let planner = Reviewer::new(input, Extensions::default()).await?;

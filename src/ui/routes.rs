@@ -1,13 +1,10 @@
 //! The HTTP interface, which docs/extending.md describes.
 
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::{FromRequest, Request, State};
 use axum::http::{StatusCode, header};
-use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
@@ -17,14 +14,13 @@ use serde_json::json;
 
 use super::app::App;
 use super::chat::PageChat;
+use super::decisions;
 use super::error::ApiError;
 use super::guard::{Guard, admit};
 use super::reviews::Reviews;
-use super::state::Cursor;
+use super::stream::{self, Streams};
 use crate::render::html::live_page;
-
-/// Changes within this time go out as one message.
-const BATCH_TIME: Duration = Duration::from_millis(40);
+use crate::report::FindingId;
 
 type Handled = Result<Response, ApiError>;
 
@@ -41,9 +37,13 @@ pub fn routes(app: &App, reviews: Reviews, guard: Arc<Guard>) -> Router {
     Router::new()
         .route("/", get(page))
         .route("/api/state", get(state))
-        .route("/api/stream", get(stream))
+        .route("/api/stream", get(stream::listen).with_state(Streams::new(app.state.clone())))
         .route("/api/review/stop", post(stop_review))
         .route("/api/message/stop", post(stop_answer))
+        .route("/api/dismiss", post(dismiss))
+        .route("/api/fix", post(propose_fix))
+        .route("/api/fix/apply", post(apply_fix))
+        .route("/api/fix/discard", post(discard_fix))
         .with_state(app.clone())
         .merge(review_routes)
         .merge(chat_routes)
@@ -58,23 +58,6 @@ async fn page() -> impl IntoResponse {
 
 async fn state(app: State<App>) -> Response {
     Json(&*app.state.borrow()).into_response()
-}
-
-async fn stream(app: State<App>) -> impl IntoResponse {
-    let start = (app.state.subscribe(), Cursor::default());
-    let messages = futures::stream::unfold(start, async |(mut state, mut cursor)| {
-        loop {
-            let next = state.borrow_and_update().next_message(&mut cursor);
-            if let Some((name, data)) = next {
-                let message =
-                    Event::default().event(name).retry(Duration::from_millis(500)).data(data);
-                return Some((Ok::<_, Infallible>(message), (state, cursor)));
-            }
-            state.changed().await.ok()?;
-            tokio::time::sleep(BATCH_TIME).await;
-        }
-    });
-    Sse::new(messages).keep_alive(KeepAlive::default())
 }
 
 #[derive(Deserialize)]
@@ -101,6 +84,43 @@ struct EarlierRun {
 
 async fn open_run(reviews: State<Arc<Reviews>>, Body(run): Body<EarlierRun>) -> Handled {
     reviews.open(run.id).await.map(|()| done())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DismissBody {
+    id: FindingId,
+    reason: String,
+}
+
+async fn dismiss(app: State<App>, Body(body): Body<DismissBody>) -> Handled {
+    decisions::dismiss(&app, &body.id, &body.reason).map(|()| done())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FixBody {
+    id: FindingId,
+}
+
+async fn propose_fix(app: State<App>, Body(body): Body<FixBody>) -> Handled {
+    decisions::propose_fix(&app, body.id).map(|()| done())
+}
+
+async fn discard_fix(app: State<App>, Body(body): Body<FixBody>) -> Response {
+    app.state.send_modify(|state| state.fixes.discard(&body.id));
+    done()
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ApplyBody {
+    id: FindingId,
+    number: u64,
+}
+
+async fn apply_fix(app: State<App>, Body(body): Body<ApplyBody>) -> Handled {
+    decisions::apply_fix(&app, &body.id, body.number).map(|()| done())
 }
 
 #[derive(Deserialize)]

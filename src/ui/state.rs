@@ -1,13 +1,14 @@
-//! The state that the page shows, and the messages that bring a page up to date.
+//! The state that the page shows.
 
-use itertools::Itertools;
 use serde::Serialize;
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::archive::RunSummary;
+use super::error::ApiError;
+use super::proposals::Proposals;
 use super::transcript::Transcript;
 use crate::render::html::{Card, Phase, RunView};
+use crate::report::Finding;
 use crate::trace::{Event, EventKind};
 
 #[derive(Default, Serialize)]
@@ -20,11 +21,19 @@ pub struct PageState {
     pub error: Option<String>,
     pub runs: Vec<RunSummary>,
     pub run_id: Option<String>,
+    /// Counts the plans, reviews and earlier runs that have been shown.
+    pub run_number: u64,
     pub run: Option<RunView>,
+    pub fixes: Proposals,
     pub chat: Transcript,
+    /// The program is ending, and this is its last state.
+    pub ended: bool,
     /// Counts the changes after which a page needs the whole state again.
     #[serde(skip)]
     pub edition: u64,
+    /// Each new version of a finding in this edition.
+    #[serde(skip)]
+    pub revisions: Vec<Card>,
     #[serde(skip)]
     pub chat_edits: u64,
     #[serde(skip)]
@@ -33,24 +42,33 @@ pub struct PageState {
     pub stop_answer: CancellationToken,
 }
 
-/// How much of the state one connection has been sent.
-#[derive(Default)]
-pub struct Cursor {
-    edition: Option<u64>,
-    events: usize,
-    chat_edits: u64,
-    conversation: u64,
-    turns: usize,
-}
-
 impl PageState {
-    pub fn is_running(&self) -> bool {
-        self.run.as_ref().is_some_and(|run| run.phase == Phase::Running)
+    pub fn refuse_if_running(&self) -> Result<(), ApiError> {
+        match self.run.as_ref().is_some_and(|run| run.phase == Phase::Running) {
+            true => Err(ApiError::conflict("a review is running. Stop it, or wait for it")),
+            false => Ok(()),
+        }
+    }
+
+    /// Shows a plan, a review that begins, or an earlier run.
+    pub fn show_another(&mut self, run: RunView, id: Option<String>) {
+        self.run_number += 1;
+        self.show(run, id);
     }
 
     pub fn show(&mut self, run: RunView, id: Option<String>) {
         (self.run, self.run_id, self.error) = (Some(run), id, None);
+        self.begin_edition();
+    }
+
+    pub fn end(&mut self) {
+        self.ended = true;
+        self.begin_edition();
+    }
+
+    fn begin_edition(&mut self) {
         self.edition += 1;
+        self.revisions.clear();
     }
 
     pub fn edit_chat(&mut self) -> &mut Transcript {
@@ -61,43 +79,16 @@ impl PageState {
     /// Adds an event of the review in progress.
     pub fn add_event(&mut self, event: &Event) {
         let Some(run) = self.run.as_mut().filter(|run| run.phase == Phase::Running) else { return };
-        if let EventKind::Finding { finding } = &event.kind {
-            run.findings.retain(|Card(known)| known.id != finding.id);
-            run.findings.push(Card((**finding).clone()));
-        }
         run.events.push(event.clone());
+        if let EventKind::Finding { finding } = &event.kind {
+            self.revise(vec![(**finding).clone()]);
+        }
     }
 
-    /// The name and data of the next message for a connection, if any. It advances `cursor`.
-    pub fn next_message(&self, cursor: &mut Cursor) -> Option<(&'static str, String)> {
-        let events = self.run.as_ref().map_or(&[][..], |run| &run.events);
-        let now = Cursor {
-            edition: Some(self.edition),
-            events: events.len(),
-            chat_edits: self.chat_edits,
-            conversation: self.chat.number,
-            turns: self.chat.turns.len(),
-        };
-        let sent = std::mem::replace(cursor, now);
-        if sent.edition != Some(self.edition) {
-            return Some(("state", serde_json::to_string(self).ok()?));
-        }
-        let events = &events[sent.events..];
-        let findings = events.iter().filter_map(|event| match &event.kind {
-            EventKind::Finding { finding } => Some(Card((**finding).clone())),
-            _ => None,
-        });
-        let chat = (sent.chat_edits != self.chat_edits).then(|| {
-            // Only the last turn that was sent can have changed since.
-            let from = if sent.conversation == self.chat.number {
-                sent.turns.saturating_sub(1)
-            } else {
-                0
-            };
-            json!({"from": from, "turns": self.chat.turns[from..], "usage": self.chat.usage})
-        });
-        let has_changed = !events.is_empty() || chat.is_some();
-        let update = json!({"events": events, "findings": findings.collect_vec(), "chat": chat});
-        has_changed.then(|| ("update", update.to_string()))
+    /// Adds `findings` to the run on show, in place of their earlier versions.
+    pub fn revise(&mut self, findings: Vec<Finding>) {
+        let Some(run) = &mut self.run else { return };
+        self.revisions.extend(findings.iter().cloned().map(Card));
+        run.revise(findings);
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::render::html::prose;
 use crate::report::Usage;
 use crate::trace::{Decision, EventKind};
-use crate::workflows::chat::{Answer, Remark};
+use crate::workflows::chat::Answer;
 
 #[derive(Default, Serialize)]
 pub struct Transcript {
@@ -17,10 +17,12 @@ pub struct Transcript {
     pub usage: Usage,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Exchange {
     question: String,
     steps: Vec<Step>,
+    /// Why its request waits to be tried again, if it does.
+    waiting: Option<String>,
     done: bool,
     error: Option<String>,
 }
@@ -62,11 +64,12 @@ impl Transcript {
     }
 
     pub fn begin(&mut self, question: String) {
-        self.turns.push(Exchange { question, steps: Vec::new(), done: false, error: None });
+        self.turns.push(Exchange { question, ..Exchange::default() });
     }
 
     pub fn add_event(&mut self, event: &EventKind) {
         let Some(turn) = self.turns.last_mut() else { return };
+        turn.waiting = event.reason_to_wait();
         match event.clone() {
             EventKind::RequestEnded { usage, .. } => self.usage += usage,
             EventKind::Text { text: piece } => match turn.steps.last_mut() {
@@ -93,7 +96,7 @@ impl Transcript {
 
     pub fn end(&mut self, outcome: Result<Answer, String>) {
         let Some(turn) = self.turns.last_mut() else { return };
-        turn.done = true;
+        (turn.done, turn.waiting) = (true, None);
         match outcome {
             Ok(answer) => {
                 turn.drop_draft();
@@ -101,20 +104,6 @@ impl Transcript {
             }
             Err(why) => turn.error = Some(why),
         }
-    }
-
-    /// The questions that were answered, with their answers.
-    pub fn remarks(&self) -> Vec<Remark> {
-        let remark =
-            |author: &str, text: &String| Remark { author: author.to_owned(), text: text.clone() };
-        let answered = self.turns.iter().filter(|turn| turn.done && turn.error.is_none());
-        let pairs = answered.filter_map(|turn| match turn.steps.last()? {
-            Step::Text { text } => {
-                Some([remark("the developer", &turn.question), remark("you", text)])
-            }
-            Step::Call { .. } => None,
-        });
-        pairs.flatten().collect()
     }
 }
 

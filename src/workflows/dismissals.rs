@@ -5,7 +5,8 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 
 use super::last_review::{position_at, recall, store};
 use crate::findings::identity::with_id;
@@ -23,9 +24,23 @@ pub(super) fn dismissed_in(root: &Path) -> Option<ReviewState> {
     Some(journal(&Position::at(root)?).ok()?.load().ok()?.own)
 }
 
+/// Those of the open `findings` that have been dismissed since, in their new state.
+pub fn dismissed_among<'a>(
+    dir: &Path,
+    findings: impl Iterator<Item = &'a Finding>,
+) -> Vec<Finding> {
+    let recorded = dismissed_in(dir).unwrap_or_default();
+    let mut state = ReviewState::default();
+    state
+        .fill_in(findings.filter(|it| it.is_open() && recorded.finding(&it.id).is_some()).cloned());
+    let dismissals = recorded.findings().map(Dismissal::recorded_in).collect_vec();
+    reconcile(state, Observations::default(), &dismissals).0.findings().cloned().collect()
+}
+
 /// Dismisses a finding in every local review of the repository, and returns it. The last review
 /// comes first in deciding what a short `id` means.
 pub fn dismiss(dir: &Path, id: &str, reason: &str) -> Result<Finding> {
+    ensure!(!reason.trim().is_empty(), "say in a few words why it needs no fix");
     let position = position_at(dir)?;
     let (reviews, journal) = (store(&position.root, "")?, journal(&position)?);
     let last = recall(dir, &[]).map(|last| last.state).unwrap_or_default();

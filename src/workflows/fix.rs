@@ -9,17 +9,21 @@ use futures::{Stream, StreamExt, stream};
 use itertools::Itertools;
 use tokio_util::sync::CancellationToken;
 
-use super::Session;
 use super::last_review::{self, Bookmark, Bookmarked};
+use super::{ChangeSource, Session};
 use crate::findings::ReviewState;
 use crate::findings::identity::with_id;
+use crate::render::location;
+use crate::repo::WorkTreeWriter;
 use crate::report::{Finding, Status, Usage, sort_findings};
-use crate::review::{Fix, Fixer, NoFix, ReviewInput};
+use crate::review::{Fix, Fixer, NoFix};
 use crate::settings::Invocation;
 use crate::trace::EventKind;
 
 pub struct FixRun {
     pub session: Session,
+    /// The work tree, against the review's base.
+    pub source: ChangeSource,
     pub review: Bookmark,
     /// The last review's, with each finding where its code is now.
     pub state: ReviewState,
@@ -31,8 +35,8 @@ pub struct FixRun {
 
 impl FixRun {
     /// For the findings with these `ids`, or else for all that are open.
-    pub async fn start(invocation: &Invocation, dir: &Path, ids: &[String]) -> Result<Self> {
-        let Bookmarked { bookmark, state, selection } = last_review::recall(dir, ids)?;
+    pub async fn start(invocation: &Invocation, ids: &[String]) -> Result<Self> {
+        let Bookmarked { bookmark, state, selection } = last_review::recall(Path::new("."), ids)?;
         let named = ids.iter().map(|id| {
             let finding = with_id(state.findings(), id)?;
             let finding = finding
@@ -43,7 +47,8 @@ impl FixRun {
         let mut wanted: Vec<Finding> = named.try_collect()?;
         wanted.extend(state.standing().filter(|_| ids.is_empty()).cloned());
 
-        let mut input = ReviewInput::load(invocation, dir, &selection, &[])?;
+        let source = ChangeSource { invocation: invocation.clone(), selection, paths: Vec::new() };
+        let mut input = source.load()?;
         // These settings are about a review's report, and there is none.
         (input.settings.plan, input.settings.output) = (false, None);
         let session = Session::start(input).await?;
@@ -55,7 +60,15 @@ impl FixRun {
 
         let fixer = Arc::new(Fixer::new(&session.reviewer, &findings)?);
         session.reviewer.announce_start();
-        Ok(Self { session, review: bookmark, state, findings, fixer, began: Instant::now() })
+        Ok(Self {
+            session,
+            source,
+            review: bookmark,
+            state,
+            findings,
+            fixer,
+            began: Instant::now(),
+        })
     }
 
     /// The fix of each finding, in order. Work on the next `ahead` goes on between two calls.
@@ -85,10 +98,45 @@ impl FixRun {
         })
     }
 
+    pub fn writer(&self, is_dry_run: bool) -> FixWriter {
+        FixWriter {
+            files: WorkTreeWriter::new(&self.session.reviewer.change, is_dry_run),
+            is_dry_run,
+        }
+    }
+
     /// Ends the trace, and returns what was used and how many milliseconds it took.
     pub fn finish(self, status: Status) -> (Usage, u64) {
         let usage = self.fixer.usage();
         self.session.reviewer.events.emit(None, EventKind::RunEnded { status, usage });
         (usage, self.began.elapsed().as_millis() as u64)
     }
+}
+
+/// Applies the fixes that a person has accepted.
+pub struct FixWriter {
+    files: WorkTreeWriter,
+    is_dry_run: bool,
+}
+
+impl FixWriter {
+    pub fn apply(&mut self, finding: &Finding, fix: &Fix) -> Result<()> {
+        self.files.apply(&fix.edits)?;
+        if fix.verdict.is_some() && !self.is_dry_run {
+            // Without the note, a second `fix` only asks the agents again.
+            _ = last_review::note_mended(Path::new("."), &finding.id);
+        }
+        Ok(())
+    }
+
+    /// What a dry run would have written, for `git apply`.
+    pub fn patch(&self) -> Result<Vec<u8>> {
+        self.files.patch()
+    }
+}
+
+/// Says what `fix` does not mend, if anything. A suggestion changes only the finding's own lines.
+pub fn left_over(finding: &Finding, fix: &Fix) -> Option<String> {
+    let place = finding.also.first().filter(|_| fix.verdict.is_none())?;
+    Some(format!("it also shows at {}, which the suggestion leaves as it is", location(place)))
 }

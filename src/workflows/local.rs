@@ -8,8 +8,9 @@ use tokio_util::sync::CancellationToken;
 use super::dismissals::dismissed_in;
 use super::last_review::{self, journal_of};
 use crate::findings::{ReviewState, Store, StoredViews, reconcile_report};
+use crate::plan::has_same_patch;
 use crate::repo::{Change, Selection};
-use crate::report::{Report, digest};
+use crate::report::{FileStatus, Report, Status, digest};
 use crate::review::Reviewer;
 
 /// Reviews what no earlier local review has seen. If the cache does not work, it reviews everything.
@@ -35,6 +36,10 @@ pub async fn review(
     // What the checks found is kept only so that it can be dismissed.
     let saved = store.filter(|_| !is_checks_only || !report.findings.is_empty()).map(|store| {
         store.update(|state| reconcile_report(state, &report))?;
+        if reviewer.settings.full && report.status == Status::Incomplete {
+            store
+                .update_all(|state| without_unrepeated_reviews(state, &reviewer.change, &report))?;
+        }
         let root = reviewer.change.root.as_deref().filter(|_| !is_checks_only);
         root.map_or(Ok(()), |root| last_review::mark(root, &store.view, &report))
     });
@@ -44,6 +49,22 @@ pub async fn review(
         ));
     }
     Ok(report)
+}
+
+/// `state` without its reviews of the files that the `--full` run of `report` did not get to, so
+/// that the next run goes on with them.
+fn without_unrepeated_reviews(
+    mut state: ReviewState,
+    change: &Change,
+    report: &Report,
+) -> ReviewState {
+    let failed = report.files.iter().filter(|file| file.status == FileStatus::Failed);
+    for file in failed.filter_map(|file| change.file(&file.path)) {
+        if state.reviewed.get(&file.path).is_some_and(|it| has_same_patch(change, file, it)) {
+            state.reviewed.by_path.remove(&file.path);
+        }
+    }
+    state
 }
 
 /// What local reviews have found in the change of `reviewer`.

@@ -15,6 +15,8 @@ pub mod progress;
 pub mod pull_request;
 pub mod saved_reports;
 mod session;
+mod source;
 pub mod stats;
 
 pub use session::{Finished, Session, check_output, require_model};
+pub use source::ChangeSource;

@@ -128,3 +128,24 @@ pub fn converse_in_a_terminal(cli: crate::support::Cli, model: &ModelServer) {
     assert_eq!(terminal.press("\x04").exit_status(), Some(0));
     assert_lacks(&model.everything_sent(), "half a thought");
 }
+
+#[cfg(unix)]
+#[test]
+fn in_a_terminal_each_question_gets_the_code_as_it_is_and_a_new_try_of_the_key() {
+    const PROMPT: &str = "\x1b[?2004h";
+    let model = ModelServer::start(|request| match request.number {
+        2 => Reply::error(401, "invalid x-api-key"),
+        _ => answer(request),
+    });
+    let repo = Repo::with_defects(1);
+    let mut terminal =
+        crate::support::terminal::Terminal::start(repo.cli().model(&model).arg("chat"));
+    terminal.expect(PROMPT).press("First\r").expect("to: First").expect(PROMPT);
+    terminal.press("Second\r").expect("ANTHROPIC_API_KEY").expect(PROMPT);
+    terminal.press("Third\r").expect("to: Third").expect(PROMPT);
+    repo.write("src/file0.py", "mended = True\n");
+    terminal.press("Fourth\r").expect("to: Fourth").expect(" of $5.00, 4 requests]");
+    let opening = model.requests().pop().unwrap().first_message();
+    assert_contains(&opening, "mended = True");
+    assert_contains(&opening, "to: First");
+}

@@ -10,7 +10,7 @@ use crate::support::{
 
 pub struct Ui {
     pub url: Url,
-    process: Running,
+    pub process: Running,
     runtime: tokio::runtime::Runtime,
 }
 
@@ -71,9 +71,10 @@ fn only_the_users_own_page_gets_in() {
     let (repo, model) = (Repo::with_defects(1), ModelServer::planted());
     let ui = Ui::start(repo.cli().model(&model), &[]);
     assert_eq!(ui.url.host_str(), Some("127.0.0.1"));
-    for (method, path) in
-        [(Method::GET, "/"), (Method::GET, "/api/stream"), (Method::POST, "/api/review")]
-    {
+    let commands =
+        ["/api/review", "/api/dismiss", "/api/fix", "/api/fix/apply", "/api/fix/discard"];
+    let pages = ["/", "/api/stream"].map(|path| (Method::GET, path));
+    for (method, path) in pages.into_iter().chain(commands.map(|path| (Method::POST, path))) {
         let status = |request| ui.send(request).0;
         assert_eq!(status(ui.without_token(method.clone(), path)), 401);
         assert_eq!(status(ui.without_token(method.clone(), path).query(&[("token", "0")])), 401);
@@ -147,6 +148,53 @@ fn a_stopped_review_is_incomplete_and_a_signal_still_saves_it() {
         ui.process.wait().exits(0);
         assert_eq!(Ui::start(repo.cli(), &[]).state()["runs"].as_array().unwrap().len(), 2);
     }
+}
+
+#[test]
+fn only_the_patch_on_offer_is_applied_and_only_once() {
+    let model = ModelServer::start(|request| match request.is_finder() {
+        true => {
+            let mut finding = Reply::finding("a.py", 1, "half = 1 / 0", "Divides by zero");
+            finding["suggestion"] = "half = 1 / 2".into();
+            Reply::findings([finding])
+        }
+        false => planted(request),
+    });
+    let repo = Repo::with_change(&[], &[("a.py", "half = 1 / 0\n")]);
+    let id = repo.cli().model(&model).arg("review").json().report()["findings"][0]["id"].clone();
+    let ui = Ui::start(repo.cli(), &[]);
+    let propose = || {
+        assert_eq!(ui.post("/api/fix", json!({"id": id})).0, 200);
+        let fix = format!("/fixes/{}", id.as_str().unwrap());
+        ui.state_once(&format!("{fix}/stage"), "ready").pointer(&fix).unwrap()["number"].clone()
+    };
+    let apply = |number: &Value| ui.post("/api/fix/apply", json!({"id": id, "number": number})).0;
+    assert_eq!(ui.post("/api/fix", json!({"id": ""})).0, 400);
+    assert_eq!(ui.post("/api/dismiss", json!({"id": "f", "reason": "No"})).0, 400);
+
+    let (replaced, discarded) = (propose(), propose());
+    assert_eq!(apply(&replaced), 409);
+    assert_eq!(ui.post("/api/fix/discard", json!({"id": id})).0, 200);
+    assert_eq!((apply(&discarded), &*repo.read("a.py")), (409, "half = 1 / 0\n"));
+    let offered = propose();
+    assert_eq!((apply(&offered), &*repo.read("a.py")), (200, "half = 1 / 2\n"));
+    repo.write("a.py", "half = 1 / 0\n");
+    assert_eq!((apply(&offered), &*repo.read("a.py")), (409, "half = 1 / 0\n"));
+}
+
+#[test]
+fn a_full_review_that_did_not_finish_goes_on_in_any_view() {
+    let (repo, model) = (Repo::with_defects(1), ModelServer::planted());
+    let refusing = ModelServer::start(|_| Reply::error(401, "invalid x-api-key"));
+    let status = |args: &[&str], model| {
+        repo.cli().model(model).arg("review").args(args).json().file("src/file0.py")["status"]
+            .clone()
+    };
+    assert_eq!(status(&[], &model), "reviewed");
+    assert_eq!(status(&["--head", "feature"], &model), "unchanged");
+    assert_eq!(status(&["--full"], &refusing), "failed");
+    assert_eq!(status(&[], &model), "reviewed");
+    assert_eq!(status(&[], &model), "unchanged");
 }
 
 #[test]

@@ -19,11 +19,11 @@ use super::signals::cancel_on_signal;
 use crate::findings::ReviewState;
 use crate::render::counted;
 use crate::report::{Failure, FailureKind};
-use crate::review::{Extensions, ReviewInput, Reviewer};
+use crate::review::{Extensions, Reviewer};
 use crate::settings::Flags;
 use crate::trace;
 use crate::workflows::chat::{Chat, Topic, check_question};
-use crate::workflows::{local, progress};
+use crate::workflows::{ChangeSource, local, progress};
 use printer::Printer;
 pub use printer::aside;
 
@@ -46,12 +46,14 @@ pub async fn run(args: ChatArgs) -> Result<Exit> {
         "with --diff -, give the question as an argument"
     );
 
-    let selection = args.sides.selection()?;
-    let input = ReviewInput::load(&args.settings.invocation()?, Path::new("."), &selection, &[])?;
+    let (selection, invocation) = (args.sides.selection()?, args.settings.invocation()?);
+    let source = ChangeSource { invocation, selection, paths: Vec::new() };
+    let input = source.load()?;
     let _progress = progress::attach(&input.events, input.settings.verbose);
     let _recording = trace::record(&input.events, input.settings.trace.as_deref())?;
     let reviewer = Reviewer::new(input, Extensions::default()).await?;
-    let mut talk = Talk::start(local::stored_state(&reviewer, &selection), reviewer)?;
+    let mut talk =
+        Talk::start(local::stored_state(&reviewer, &source.selection), reviewer, source)?;
     match question {
         Some(question) => Ok(exit_for(talk.ask(&question, &cancel_on_signal()?).await.is_ok())),
         None if std::io::stdin().is_terminal() => talk.at_prompt().await,
@@ -64,6 +66,7 @@ fn exit_for(all_answered: bool) -> Exit {
 }
 
 pub struct Talk {
+    source: ChangeSource,
     reviewer: Reviewer,
     state: ReviewState,
     chat: Chat,
@@ -71,18 +74,32 @@ pub struct Talk {
 }
 
 impl Talk {
-    pub fn start(state: ReviewState, reviewer: Reviewer) -> Result<Self> {
+    pub fn start(state: ReviewState, reviewer: Reviewer, source: ChangeSource) -> Result<Self> {
         let chat = Chat::start(&reviewer, &state, Topic::default())?;
         let printer = Arc::new(Mutex::new(Printer::default()));
         let listener = printer.clone();
         reviewer.events.subscribe(move |event| listener.lock().hear(&event.kind));
-        Ok(Self { reviewer, state, chat, printer })
+        Ok(Self { source, reviewer, state, chat, printer })
     }
 
     pub async fn ask(&mut self, question: &str, cancel: &CancellationToken) -> Result<(), Failure> {
-        let answer = self.chat.ask(question, cancel).await;
+        let answer = match self.catch_up().await {
+            Ok(()) => self.chat.ask(question, cancel).await,
+            Err(error) => Err(Failure::new(FailureKind::Unreadable, format!("{error:#}"))),
+        };
         self.printer.lock().finish(&answer, self.chat.usage(), self.reviewer.settings.max_cost.0);
         answer.map(drop)
+    }
+
+    /// Passes the conversation to a new agent if the code has changed, or the last one is halted.
+    async fn catch_up(&mut self) -> Result<()> {
+        let mut input = self.source.load()?;
+        if !self.chat.fits(&input.change) {
+            input.events = self.reviewer.events.clone();
+            self.reviewer = Reviewer::new(input, Extensions::default()).await?;
+            self.chat = Chat::resume(&self.reviewer, &self.state, self.chat.handover())?;
+        }
+        Ok(())
     }
 
     async fn through_pipe(&mut self) -> Result<Exit> {

@@ -6,15 +6,13 @@ use anyhow::Result;
 
 use crate::cli::deliver::{current_folder, print};
 use crate::cli::exit::complain;
-use crate::render::{counted, location, painted_patch, patch, short};
-use crate::repo::WorkTreeWriter;
+use crate::render::{counted, painted_patch, patch, short};
 use crate::report::Finding;
 use crate::review::Fix;
-use crate::workflows::fix::FixRun;
-use crate::workflows::last_review::note_mended;
+use crate::workflows::fix::{FixRun, FixWriter, left_over};
 
 pub struct Tally {
-    pub writer: WorkTreeWriter,
+    pub writer: FixWriter,
     pub dismissed: usize,
     applied: usize,
     wanted: usize,
@@ -28,7 +26,7 @@ pub struct Tally {
 impl Tally {
     pub fn new(run: &FixRun, is_dry_run: bool) -> Self {
         Self {
-            writer: WorkTreeWriter::new(&run.session.reviewer.change, is_dry_run),
+            writer: run.writer(is_dry_run),
             dismissed: 0,
             applied: 0,
             wanted: run.findings.len(),
@@ -40,7 +38,7 @@ impl Tally {
     }
 
     pub fn apply(&mut self, finding: &Finding, fix: &Fix, shows_patch: bool) -> Result<()> {
-        if let Err(why) = self.writer.apply(&fix.edits) {
+        if let Err(why) = self.writer.apply(finding, fix) {
             let hint =
                 if self.applied > 0 { ". If an earlier fix did that, review again" } else { "" };
             self.refuse(finding, &format!("{why:#}{hint}"));
@@ -49,23 +47,13 @@ impl Tally {
         self.applied += 1;
         self.reaches_outside |=
             fix.edits.iter().any(|it| !Path::new(&it.path).starts_with(&self.folder));
-        if fix.verdict.is_some() && !self.is_dry_run {
-            // Without the note, a second `fix` only asks the agents again.
-            _ = note_mended(Path::new("."), &finding.id);
-        }
         let verb = if self.is_dry_run { "would apply" } else { "applied" };
         complain(verb, &short::line(finding, &self.folder));
         if shows_patch {
             print(&painted_patch(&patch(&fix.edits)))?;
         }
-        if let Some(place) = finding.also.first().filter(|_| fix.verdict.is_none()) {
-            complain(
-                "note",
-                &format!(
-                    "it also shows at {}, which the suggestion leaves as it is",
-                    location(place)
-                ),
-            );
+        if let Some(note) = left_over(finding, fix) {
+            complain("note", &note);
         }
         Ok(())
     }

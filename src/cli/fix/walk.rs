@@ -113,7 +113,7 @@ impl Walk<'_> {
                 // A log of its own keeps the fixers' work off the screen.
                 let mut reviewer = self.run.session.reviewer.clone();
                 reviewer.events = EventLog::new(reviewer.change.snapshot.secrets().clone());
-                none.insert(Talk::start(self.run.state.clone(), reviewer)?)
+                none.insert(Talk::start(self.run.state.clone(), reviewer, self.run.source.clone())?)
             }
         };
         let proposed = fix.map(|fix| {

@@ -10,7 +10,7 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 
 pub use prose::{Prose, prose};
-pub use view::{Card, Phase, RunView};
+pub use view::{Card, Phase, Revision, RunView, edit_diffs};
 
 use super::{plain, safe_json};
 

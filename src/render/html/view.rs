@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::prose::prose;
 use crate::render::overview::{caveats, coverage, headline};
-use crate::repo::{Change, ChangedFile, Hunk, LineKind};
-use crate::report::{Finding, Report};
+use crate::repo::{Change, ChangeKind, ChangedFile, FileEdit, Hunk, LineKind};
+use crate::report::{CommitId, Finding, Report};
 use crate::trace::Event;
 
 /// Past these sizes a file is listed without its lines. Files with findings get the room first.
@@ -22,6 +22,8 @@ pub struct RunView {
     pub phase: Phase,
     pub headline: String,
     coverage: String,
+    #[serde(default)]
+    pub revision: Revision,
     /// Until the run has finished, this is the plan. Its findings have moved to `findings`.
     pub report: Report,
     /// The open and the closed findings.
@@ -29,6 +31,13 @@ pub struct RunView {
     /// The server never reads the diffs, so it keeps them as serialized JSON.
     diffs: Box<RawValue>,
     pub events: Vec<Event>,
+}
+
+/// Where the reviewed code is in the repository's history, as far as that is known.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Revision {
+    branch: Option<String>,
+    commit: Option<CommitId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -51,7 +60,35 @@ impl RunView {
         let diffs = change.map(|change| diffs(change, &report)).unwrap_or_default();
         let diffs = to_raw_value(&diffs).expect("diffs have only string keys");
         let findings = report.findings.drain(..).chain(report.closed.drain(..)).map(Card).collect();
-        Self { phase, headline, coverage, report, findings, diffs, events }
+        let revision = match change {
+            Some(Change { branch, tip, .. }) => {
+                Revision { branch: branch.clone(), commit: tip.clone() }
+            }
+            None => Revision { branch: None, commit: report.subject.head.clone() },
+        };
+        Self { phase, headline, coverage, revision, report, findings, diffs, events }
+    }
+
+    /// The report with its findings.
+    pub fn whole_report(&self) -> Report {
+        let mut report = self.report.clone();
+        let all = self.findings.iter().map(|Card(finding)| finding.clone());
+        (report.findings, report.closed) = all.partition(Finding::is_open);
+        report
+    }
+
+    /// Adds `findings`, in place of their earlier versions.
+    pub fn revise(&mut self, findings: Vec<Finding>) {
+        for finding in findings {
+            match self.findings.iter_mut().find(|Card(known)| known.id == finding.id) {
+                Some(known) => *known = Card(finding),
+                None => self.findings.push(Card(finding)),
+            }
+        }
+        // A review in progress has no verdict yet.
+        if self.phase != Phase::Running {
+            self.headline = headline(&self.whole_report());
+        }
     }
 }
 
@@ -87,9 +124,22 @@ fn diffs(change: &Change, report: &Report) -> Vec<Value> {
             room -= file.diff_bytes;
             hunks.extend(change.hunks(file).iter().map(compact));
         }
-        json!({"path": file.path, "old_path": file.old_path, "hunks": hunks, "too_large": too_large})
+        json!({
+            "path": file.path, "old_path": file.old_path, "hunks": hunks, "too_large": too_large,
+            "kind": change.has_old_side().then(|| file.kind.to_string()),
+        })
     };
     files.sorted_by_key(|file| (!has_finding(file), file.diff_bytes)).map(diff).collect()
+}
+
+/// The patch of a fix, in the form of a run's diffs.
+pub fn edit_diffs(edits: &[FileEdit]) -> Vec<Value> {
+    let diff = |edit: &FileEdit| {
+        let kind = if edit.creates_file() { ChangeKind::Added } else { ChangeKind::Modified };
+        let hunks = edit.hunks.iter().map(compact).collect_vec();
+        json!({"path": edit.path, "kind": kind.to_string(), "hunks": hunks})
+    };
+    edits.iter().map(diff).collect()
 }
 
 fn compact(hunk: &Hunk) -> Value {

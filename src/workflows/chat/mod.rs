@@ -2,6 +2,7 @@
 //!
 //! Its text and tool calls stream through the reviewer's event log.
 
+mod handover;
 mod opening;
 mod withdraw;
 
@@ -10,12 +11,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
+pub use handover::Handover;
 pub use opening::{Remark, Topic};
 use withdraw::Withdraw;
 
 use crate::agent::{Agent, Assignment, Job, Run, Submission, missing_key};
 use crate::findings::ReviewState;
 use crate::model::Part;
+use crate::repo::{Change, Side};
 use crate::report::{Failure, FailureKind, Stage, Usage};
 use crate::review::{Reviewer, escape_prompt_tags};
 
@@ -29,6 +32,10 @@ pub struct Chat {
     opening: Vec<Part>,
     withdraw: Arc<Withdraw>,
     reviewer: Reviewer,
+    /// All that was said, and what agents before this one spent.
+    history: Handover,
+    /// After some failures of the service, the agent sends no further request.
+    may_be_halted: bool,
 }
 
 #[derive(Debug)]
@@ -62,7 +69,33 @@ impl Chat {
         });
         reviewer.announce_start();
         let opening = opening::parts(&reviewer, state, &topic)?;
-        Ok(Self { agent, run: agents.run, opening, withdraw, reviewer })
+        let history = Handover { said: topic.earlier, spent: Usage::default() };
+        let (run, may_be_halted) = (agents.run, false);
+        Ok(Self { agent, run, opening, withdraw, reviewer, history, may_be_halted })
+    }
+
+    /// Goes on with the conversation of another agent, on what is left of its budget.
+    pub fn resume(reviewer: &Reviewer, state: &ReviewState, earlier: Handover) -> Result<Self> {
+        let mut reviewer = reviewer.clone();
+        earlier.deduct_from(Arc::make_mut(&mut reviewer.settings));
+        let topic = Topic { finding: None, earlier: earlier.said };
+        let mut chat = Self::start(&reviewer, state, topic)?;
+        chat.history.spent = earlier.spent;
+        Ok(chat)
+    }
+
+    /// Whether this agent can take a question about `change`. If not, a new one should [`Self::resume`].
+    pub fn fits(&self, change: &Change) -> bool {
+        let known = &self.reviewer.change;
+        let paths = change.snapshot.paths(Side::New);
+        !self.may_be_halted
+            && change.subject == known.subject
+            && paths == known.snapshot.paths(Side::New)
+            && paths.iter().all(|path| change.snapshot.blob(path) == known.snapshot.blob(path))
+    }
+
+    pub fn handover(&self) -> Handover {
+        Handover { said: self.history.said.clone(), spent: self.usage() }
     }
 
     /// After a failure or a cancellation, the conversation can go on.
@@ -80,6 +113,12 @@ impl Chat {
         parts.push(Part::own(escape_prompt_tags(&secrets.mask(question))));
         self.run.restart_clock();
         let said = self.agent.ask(parts, cancel).await;
+        self.may_be_halted = said.as_ref().is_err_and(|failure| {
+            matches!(
+                failure.kind,
+                FailureKind::Account | FailureKind::RateLimit | FailureKind::Outage
+            )
+        });
         let dismissal = self.withdraw.take_reason();
         let text = match said {
             Err(failure) if failure.kind == FailureKind::Cancelled => return Err(stopped()),
@@ -94,12 +133,14 @@ impl Chat {
             }
             Err(failure) => return Err(secrets.mask_fields(failure)),
         };
-        Ok(Answer { text: secrets.mask(&text).into_owned(), dismissal })
+        let text = secrets.mask(&text).into_owned();
+        self.history.add(question, &text);
+        Ok(Answer { text, dismissal })
     }
 
     /// What the conversation has used so far.
     pub fn usage(&self) -> Usage {
-        self.run.stages().iter().map(|stage| stage.usage).sum()
+        self.run.stages().iter().map(|stage| stage.usage).chain([self.history.spent]).sum()
     }
 }
 
