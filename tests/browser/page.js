@@ -9,10 +9,11 @@ export async function onPage(url, use) {
     args: ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
   });
   const permissions = ["clipboard-read", "clipboard-write"];
-  const page = await browser.newPage({ viewport: { width: 1360, height: 860 }, permissions });
-  page.setDefaultTimeout(30_000);
+  const context = await browser.newContext({ viewport: { width: 1360, height: 860 }, permissions });
+  context.setDefaultTimeout(30_000);
+  const page = await context.newPage();
   const problems = [];
-  page.on("pageerror", (error) => problems.push(error.stack));
+  context.on("weberror", (failure) => problems.push(failure.error().stack));
   page.on("dialog", (dialog) => problems.push(`a dialog: ${dialog.message()}`));
   page.on("console", (message) => /Content Security|Trusted/i.test(message.text()) && problems.push(message.text()));
   page.on("request", (request) => {
@@ -26,6 +27,41 @@ export async function onPage(url, use) {
     await browser.close();
     assert.deepEqual(problems, []);
   }
+}
+
+/** Runs each of `steps`, after `prepare`, and names the one that fails. */
+export async function inSteps(page, steps, prepare = async () => {}) {
+  for (const step of steps) {
+    await prepare();
+    await step(page).catch((cause) => Promise.reject(new Error(`the step ${step.name} failed`, { cause })));
+  }
+}
+
+/** Waits until the review has not scrolled or grown for ten frames. */
+export function settled(page) {
+  return page.locator("main").evaluate(async (main) => {
+    for (let [still, last] = [0, ""]; still < 10; ) {
+      await new Promise(requestAnimationFrame);
+      const now = `${main.scrollTop} ${main.scrollHeight}`;
+      [still, last] = [now === last ? still + 1 : 0, now];
+    }
+  });
+}
+
+/** Checks that the middle of an element is on the screen and under nothing else, once the page is still. */
+export async function assertInView(locator) {
+  await locator.waitFor({ state: "attached" });
+  await settled(locator.page());
+  const isInView = await locator.evaluate((element) => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+  });
+  assert.ok(isInView, `${locator} is not in view`);
+}
+
+/** The title of the finding that has the focus, or holds it. */
+export function focusedTitle(page) {
+  return page.evaluate(() => document.activeElement.closest(".finding")?.querySelector("h3").textContent);
 }
 
 /** Checks that the page fits, in light, dark and narrow. With SCREENSHOTS set, it saves each. */

@@ -26,9 +26,10 @@ static STYLE: LazyLock<String> =
 static SCRIPT: LazyLock<String> = LazyLock::new(|| {
     #[rustfmt::skip]
     let modules = page_files!(
-        "dom.js", "format.js", "code.js", "prose.js", "activity.js", "call.js", "card.js", "findings.js",
-        "diff.js", "timeline.js", "details.js", "banner.js", "view.js", "api.js", "chat.js", "session.js",
-        "main.js"
+        "dom.js", "format.js", "address.js", "scroll.js", "keys.js", "copy.js", "code.js", "prose.js",
+        "activity.js", "call.js", "card.js", "filter.js", "findings.js", "lines.js", "file.js", "diff.js",
+        "timeline.js", "details.js", "banner.js", "navigation.js", "view.js", "api.js", "drafts.js",
+        "command.js", "decide.js", "chat.js", "session.js", "main.js"
     );
     let import = Regex::new(r"(?m)^import [^;]+;").expect("a valid pattern");
     import.replace_all(modules, "").replace('\r', "")

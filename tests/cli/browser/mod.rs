@@ -1,6 +1,7 @@
 //! The page, in Chromium. Each test sets the scene, and a script in tests/browser plays the user.
 
 mod shop;
+mod wide;
 
 use std::path::Path;
 
@@ -19,6 +20,8 @@ fn play(repo: &Repo, script: &str, variables: &[(&str, &str)]) {
     let mut node = isolated("node", &folder, &repo.home());
     node.arg(script)
         .envs(variables.iter().copied())
+        .env("REPO", repo.root())
+        .env("COMMIT", repo.git(&["rev-parse", "HEAD"]))
         .env("CHROMIUM", browser.expect("Chromium is on PATH"));
     node.envs(std::env::var_os("SCREENSHOTS").map(|folder| ("SCREENSHOTS", folder)));
     assert!(node.status().unwrap().success(), "{script} failed");
@@ -53,6 +56,63 @@ fn a_review_that_did_not_happen_never_looks_clear() {
         "unreviewed.js",
         &[("PAGE", stalled.url.as_str()), ("KEYLESS_PAGE", keyless.url.as_str())],
     );
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and `npm ci` in tests/browser"]
+fn a_reader_works_through_a_large_diff_on_the_page_and_in_the_file() {
+    let (repo, model) = (wide::repo(), wide::model());
+    let ui = Ui::start(repo.cli().model(&model), &["--max-cost", "50"]);
+    assert_eq!(ui.post("/api/review", json!({})).0, 200);
+    ui.state_once("/run/phase", "finished");
+    play(&repo, "reading.js", &[("PAGE", ui.url.as_str())]);
+
+    let saved = repo.outside("review.html");
+    let review = ["review", "--format", "html", "--output"];
+    repo.cli().model(&model).args(review).arg(&saved).run().exits(0);
+    let saved = url::Url::from_file_path(saved).unwrap();
+    play(&repo, "reading.js", &[("PAGE", saved.as_str())]);
+    play(&repo, "copying.js", &[("PAGE", saved.as_str())]);
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and `npm ci` in tests/browser"]
+fn the_page_keeps_up_with_edits_and_reruns() {
+    let repo = shop::repo();
+    let model = shop::moody_model(&repo);
+    let ui = Ui::start(repo.cli().model(&model), &[]);
+    play(&repo, "rerunning.js", &[("PAGE", ui.url.as_str())]);
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and `npm ci` in tests/browser"]
+fn findings_are_fixed_and_dismissed_from_their_cards() {
+    let repo = shop::repo();
+    let model = shop::moody_model(&repo);
+    let ui = Ui::start(repo.cli().model(&model), &[]);
+    play(&repo, "deciding.js", &[("PAGE", ui.url.as_str())]);
+    let report = repo.cli().model(&model).arg("review").json().exits(0).report();
+    let mut closed = report["closed"].as_array().unwrap().iter();
+    assert!(closed.any(|it| it["state"] == "declined" && it["path"] == "src/admin.ts"));
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs Chromium, Node and `npm ci` in tests/browser"]
+fn the_controls_act_once_and_say_what_is_going_on() {
+    let (repo, large) = (shop::repo(), Repo::with_defects(40));
+    let (model, silent) =
+        (shop::moody_model(&repo), ModelServer::start(|_| Reply::empty().stalled()));
+    let ui = Ui::start(repo.cli().model(&model), &[]);
+    let poor = Ui::start(large.cli().model(&silent), &["--files-per-agent=1", "--max-cost=0.5"]);
+    let [server, poor_server] = [&ui, &poor].map(|ui| ui.process.id().to_string());
+    let pages = [("PAGE", ui.url.as_str()), ("POOR_PAGE", poor.url.as_str())];
+    play(
+        &repo,
+        "controls.js",
+        &[pages, [("SERVER", &server), ("POOR_SERVER", &poor_server)]].concat(),
+    );
+    ui.process.wait().exits(0);
 }
 
 #[test]

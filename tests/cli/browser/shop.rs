@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{ModelServer, Reply, Repo, Request, wait_until};
+use crate::support::{CODE_IS_GONE, ModelServer, Reply, Repo, Request, wait_until};
 
 const OLD_CART: &str = r#"import { Item } from "./item";
 
@@ -107,6 +107,44 @@ pub fn model() -> ModelServer {
     })
 }
 
+/// A model that reviews the code as it is, fixes the query and answers questions. The file `mood`
+/// beside the repository can tell it to do otherwise.
+pub fn moody_model(repo: &Repo) -> ModelServer {
+    let mood = repo.outside("mood");
+    ModelServer::start(move |request| match &*std::fs::read_to_string(&mood).unwrap_or_default() {
+        "silent" => Reply::empty().stalled(),
+        "limited" => Reply::error(429, "Slow down").header("retry-after", "100"),
+        "refusing" => Reply::error(401, "invalid x-api-key"),
+        _ => willing(request),
+    })
+}
+
+fn willing(request: &Request) -> Reply {
+    let text = request.first_message();
+    if text.contains("<fix id=") {
+        let edit = json!({"path": "src/store.ts", "old": "'${code}'`", "new": "$1`, [code]"});
+        Reply::call("ReportFix", json!({"edits": [edit]}))
+    } else if request.is_verifier() {
+        let is_gone = |it: &str| it.contains(CODE_IS_GONE) || text.contains("<proposed-edits");
+        Reply::verdicts(request, |it| !is_gone(it) && !it.contains("may be missing"))
+    } else if request.is_finder() {
+        let all = request.assigned().into_iter().map(|path| findings(&path)[0].clone());
+        let is_shown = |it: &Value| {
+            text.lines().any(|line| {
+                line.contains(it["code"].as_str().unwrap())
+                    && line.trim_start().starts_with(char::is_numeric)
+            })
+        };
+        Reply::findings(all.filter(is_shown))
+    } else {
+        Reply::text(if text.contains("Math.round") {
+            "It rounds now."
+        } else {
+            "It does not round."
+        })
+    }
+}
+
 fn answer(request: &Request) -> Reply {
     match request.last_message() {
         question if question.ends_with("Be hostile") => Reply::text(HOSTILE),
@@ -130,6 +168,10 @@ fn findings(path: &str) -> Value {
             "path": path, "line": 4, "code": "SELECT * FROM coupons WHERE code = '${code}'",
             "severity": "critical", "category": "security", "title": "SQL injection through the coupon code",
             "body": "The customer's `code` goes into the query as it is. `' OR '1'='1` returns the first coupon in the table.",
+        }]),
+        "src/admin.ts" => json!([{
+            "path": path, "line": 1, "code": "eval(text)", "severity": "critical", "category": "security",
+            "title": "Any text is run as code", "body": "`run` passes what it is given to `eval`.",
         }]),
         _ => json!([{
             "path": path, "line": 5, "code": "  minimum: number;", "severity": "low", "category": "bug",

@@ -43,6 +43,19 @@ export class Activity {
   usage = noUsage();
   lastMs = 0;
   heardAt = performance.now();
+  /** The page has lost its connection, so it cannot tell whether the run goes on. */
+  isCutOff = false;
+
+  /** The time since the run began. */
+  nowMs() {
+    return this.lastMs + (this.isCutOff ? 0 : performance.now() - this.heardAt);
+  }
+
+  /** The waits of the agents whose last request failed, and will be sent again. */
+  waits() {
+    const lastSteps = [...this.agents.values()].map(({ end, steps }) => (end === undefined ? steps.at(-1) : undefined));
+    return lastSteps.flatMap((step) => (step?.type === "retry" ? [step] : []));
+  }
 
   /** @param {RunEvent[]} events */
   add(events) {
@@ -63,7 +76,8 @@ export class Activity {
     if (event.type === "run_started") this.budget = event.max_cost_usd;
     if (event.type === "loaded") this.loaded.set(event.path, event.role);
     if (event.type === "mcp_server") this.servers.set(event.name, event);
-    if (event.type === "note") this.notes.add(event.message);
+    // The banner tells of a wait while it lasts, and the note would outlast it.
+    if (event.type === "note" && !event.message.startsWith("Waiting to try again")) this.notes.add(event.message);
     if (event.type === "agent_started") {
       const { agent: id = 0, stage, model, files } = event;
       this.agents.set(id, { id, stage, model, files, start: event.at_ms, steps: [], usage: noUsage() });

@@ -1,44 +1,63 @@
 // Talking to the program that served this page.
 
 import { byId, fill } from "./dom.js";
+import { withCode } from "./prose.js";
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
 
 /**
- * Sends a command. Its effect arrives through the stream; a refusal is shown.
+ * Sends a command. Its effect arrives through the stream.
  * @param {string} path
  * @param {object} [body]
+ * @param {(error: string | null) => unknown} [report] Shows a refusal.
  * @returns {Promise<boolean>} Whether it was accepted.
  */
-export async function post(path, body = {}) {
+export async function post(path, body = {}, report = warn) {
   try {
     const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
     const response = await fetch(`/api/${path}`, { method: "POST", headers, body: JSON.stringify(body) });
-    warn(response.ok ? null : (await response.json()).error);
+    report(response.ok ? null : (await response.json()).error);
     return response.ok;
   } catch {
-    warn("agent-review does not answer. Start it again with `agent-review ui`.");
+    report("agent-review does not answer. Start it again with `agent-review ui`.");
     return false;
   }
 }
 
 /**
- * Every connection begins with the whole state, so one that drops loses nothing.
- * @param {(state: State) => void} onState
- * @param {(update: Update) => void} onUpdate
+ * The first message is the whole state. A connection that drops goes on where it was, so nothing is lost.
+ * @param {{ onState: (state: State) => void, onUpdate: (update: Update) => void, onLost: (isLost: boolean) => void }} handlers
  */
-export function listen(onState, onUpdate) {
-  const stream = new EventSource(`/api/stream?token=${encodeURIComponent(token)}`);
-  stream.addEventListener("state", ({ data }) => onState(JSON.parse(data)));
+export function listen({ onState, onUpdate, onLost }) {
+  const stream = new EventSource(`/api/stream?pausable=true&token=${encodeURIComponent(token)}`);
+  let link = "open";
+  stream.addEventListener("state", ({ data }) => {
+    /** @type {State} */
+    const state = JSON.parse(data);
+    if (state.ended) stream.close();
+    onState(state);
+  });
   stream.addEventListener("update", ({ data }) => onUpdate(JSON.parse(data)));
+  // With many tabs open, the server ends this one's connection on purpose, and the browser comes back.
+  stream.addEventListener("pause", () => (link = "pausing"));
+  stream.addEventListener("open", () => {
+    if (link === "lost") warn(null);
+    link = "open";
+    onLost(false);
+  });
   stream.addEventListener("error", () => {
+    link = link === "pausing" ? "paused" : "lost";
+    if (link === "paused") return;
     const refused = stream.readyState === EventSource.CLOSED;
     const advice = refused ? "Open the address that `agent-review ui` last printed." : "Trying again…";
     warn(`The connection to agent-review is lost. ${advice}`);
+    onLost(true);
   });
 }
 
 /** @param {string | null} message */
 export function warn(message) {
-  fill(byId("alert"), message).hidden = !message;
+  // The program's own name keeps its small letter.
+  byId("alert").classList.toggle("sentence", !message?.startsWith("agent-review"));
+  fill(byId("alert"), message && withCode(message)).hidden = !message;
 }

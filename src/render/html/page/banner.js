@@ -1,62 +1,107 @@
 // The verdict at the top of the page, with the cost against the budget.
 
-import { byId, fill, h } from "./dom.js";
-import { counted, dollars, duration, promptTokens, tokens } from "./format.js";
+import { byId, fill, h, refill } from "./dom.js";
+import { counted, coverageName, dollars, duration, promptTokens, revisionName, tokens } from "./format.js";
 import { withCode } from "./prose.js";
+
+/** How many causes of failure, or fixed findings, the banner names. */
+const NAMED = 5;
 
 /**
  * @param {Run} run
  * @param {import("./activity.js").Activity} activity
  * @param {string | null} noModel Why no model can run, if none can.
+ * @param {() => void} showFixed
  */
-export function drawBanner(run, activity, noModel) {
+export function drawBanner(run, activity, noModel, showFixed) {
   const { report, phase } = run;
-  const { tone, title, facts } = { planned, running, finished }[phase](run, activity, noModel);
+  const { tone, title, facts, advice } = { planned, running, finished }[phase](run, activity, noModel);
   const notes = new Set([...(phase === "finished" ? report.notes : []), ...activity.notes]);
   if (phase === "planned" && noModel) notes.add(noModel);
+  const moreCauses = report.failures.length - NAMED;
   byId("banner").className = `banner ${tone}`;
-  // It is a live region, so it is only written when it changes.
-  if (byId("headline").textContent !== title) fill(byId("headline"), title);
-  fill(
-    byId("facts"),
-    [h("span.path", {}, report.subject.label), ...facts].map((fact) => h("span", {}, fact)),
+  refill(byId("headline"), title);
+  refill(
+    byId("subject"),
+    subjectNames(run).map((name) => h("span", {}, name)),
   );
-  fill(
+  refill(
+    byId("facts"),
+    facts.map((fact) => h("span", {}, fact)),
+  );
+  refill(
     byId("remarks"),
-    report.failures.slice(0, 5).map(({ message }) => h("p.problem", {}, withCode(message))),
-    report.failures.length > 5 && h("p.problem", {}, `and ${report.failures.length - 5} more causes: see Details`),
-    phase === "finished" && report.summary && h("p", {}, withCode(report.summary)),
+    advice && h("p", {}, withCode(advice)),
+    report.failures.slice(0, NAMED).map(({ message }) => h("p.problem", {}, withCode(message))),
+    moreCauses > 0 && h("p.problem", {}, `and ${moreCauses} more causes: see Details`),
+    phase === "finished" && [report.summary && h("p", {}, withCode(report.summary)), fixedRemark(run)],
     [...notes].map((note) => h("p.muted", {}, withCode(note))),
   );
+  byId("remarks").onclick = ({ target }) => (target instanceof HTMLButtonElement ? showFixed() : undefined);
   drawCost(run, activity);
   document.title = `${title} · agent-review`;
 }
 
-/** @typedef {(run: Run, activity: import("./activity.js").Activity, noModel: string | null) => { tone: string, title: string, facts: string[] }} Wording */
+/** What was reviewed, exactly enough to find it again. @param {Run} run */
+function subjectNames({ revision, report }) {
+  const { label, base, pull_request } = report.subject;
+  const names = [pull_request && `#${pull_request}`, revisionName(revision), label, base && `base ${base.slice(0, 7)}`];
+  return names.filter(Boolean);
+}
+
+/** @param {Run} run */
+function fixedRemark({ findings }) {
+  const fixed = findings.filter(({ state }) => state === "fixed");
+  const titles = fixed.slice(0, NAMED).map(({ title }) => title);
+  if (fixed.length > NAMED) titles.push(`and ${fixed.length - NAMED} more`);
+  return fixed.length > 0 && h("p", {}, h("button.badge.clear", {}, `${fixed.length} fixed`), withCode(titles.join("; ")));
+}
+
+/** @typedef {(run: Run, activity: import("./activity.js").Activity, noModel: string | null) => { tone: string, title: string, facts: string[], advice?: string }} Wording */
 
 /** @type {Wording} */
 const planned = ({ report }, _activity, noModel) => {
-  const { agents = [], verdicts = [], estimate } = report.plan ?? {};
+  const { agents = [], verdicts = [], estimate, max_cost_usd = 0 } = report.plan ?? {};
   const files = new Set(agents.flatMap((agent) => agent.files)).size;
   const facts = [`${counted(report.files.length, "file")} changed`];
+  const failed = report.files.filter((file) => file.status === "failed");
+  const advice = failed[0] && `${counted(failed.length, "file")} cannot be reviewed. ${failed[0].path}: ${failed[0].reason}`;
   if (!report.files.length)
     return { tone: "neutral", title: "Nothing to review: no file differs from this base.", facts: [] };
-  if (!files && !verdicts.length) return { tone: "neutral", title: "No file needs a new review.", facts };
+  if (!files && !verdicts.length) {
+    const title = advice ? "A review would be incomplete." : "No file needs a new review.";
+    return { tone: advice ? "warning" : "neutral", title, facts, advice };
+  }
   if (files) facts.push(counted(agents.length, "agent"));
   if (verdicts.length) facts.push(`a verdict is due on ${verdicts.join(", ")}`);
   facts.push(`about ${tokens(estimate?.tokens ?? 0)} tokens`);
   if (noModel) return { tone: "warning", title: "No model is set up, so only the checks can run.", facts };
   const work = files ? `review ${counted(files, "file")}` : `verify ${counted(verdicts.length, "finding")}`;
-  return { tone: "neutral", title: `Ready to ${work}.`, facts };
+  if ((estimate?.cost_usd ?? 0) > max_cost_usd) {
+    const remedy =
+      "A review takes the riskiest files first, and leaves the rest for the next one. To finish in one, " +
+      "run `agent-review ui` with a higher `--max-cost`, or choose a later base.";
+    return { tone: "warning", title: `It would cost more than the budget to ${work}.`, facts, advice: remedy };
+  }
+  return { tone: advice ? "warning" : "neutral", title: `Ready to ${work}.`, facts, advice };
 };
 
 /** @type {Wording} */
-const running = ({ report }, { agents, lastMs, heardAt }) => {
-  const started = [...agents.values()];
-  const waiting = (report.plan?.agents.length ?? 0) - started.filter((agent) => agent.stage === "find").length;
+const running = ({ report }, activity) => {
+  const started = [...activity.agents.values()];
+  const queued = (report.plan?.agents.length ?? 0) - started.filter((agent) => agent.stage === "find").length;
   const done = started.filter((agent) => agent.end !== undefined).length;
-  const progress = `${done} of ${counted(started.length + Math.max(waiting, 0), "agent")} done`;
-  return { tone: "running", title: "Reviewing…", facts: [progress, duration(lastMs + performance.now() - heardAt)] };
+  const progress = `${done} of ${counted(started.length + Math.max(queued, 0), "agent")} done`;
+  const [facts, waits] = [[progress, duration(activity.nowMs())], activity.waits()];
+  if (activity.isCutOff) {
+    const advice = "If agent-review has ended, the files that it finished are kept, and the next review goes on from there.";
+    return { tone: "failed", title: "The connection was lost during the review.", facts, advice };
+  }
+  if (!waits[0]) return { tone: "running", title: "Reviewing…", facts };
+  const seconds = Math.ceil((Math.min(...waits.map(({ end = 0 }) => end)) - activity.nowMs()) / 1000);
+  facts.push(`${waits.length} waiting`, ...(seconds > 0 ? [`next try in ${seconds}s`] : []));
+  const title = waits.length < started.length - done ? "Reviewing…" : "Waiting for the model's service.";
+  return { tone: "warning", title, facts, advice: `Waiting to try again, because ${waits[0].text}` };
 };
 
 /** @type {Wording} */
@@ -64,7 +109,7 @@ const finished = ({ report, headline, coverage, findings }) => {
   const isClear =
     report.files.some((file) => file.status !== "skipped") && !findings.some(({ state }) => state === "open");
   const tone = { incomplete: "failed", "checks-only": "warning", complete: isClear ? "clear" : "found" }[report.status];
-  return { tone, title: headline, facts: [coverage, duration(report.duration_ms)] };
+  return { tone, title: headline, facts: [coverageName(coverage), duration(report.duration_ms)] };
 };
 
 /** @param {Run} run @param {import("./activity.js").Activity} activity */

@@ -1,24 +1,68 @@
 // One finding: its claim, its code, its fix and its verdict.
 
 import { codeRow, highlighter } from "./code.js";
-import { copyButton, h } from "./dom.js";
+import { copyButton } from "./copy.js";
+import { h, visible } from "./dom.js";
 import { placeName } from "./format.js";
 import { codeBlock, prose, withCode } from "./prose.js";
 
-/** @typedef {{ showInDiff?: (finding: Finding) => void, ask?: (finding: Finding) => void }} CardActions */
+/**
+ * @typedef {{ buttons: HTMLElement[], panel: HTMLElement, hasPatch: boolean }} Decision
+ * @typedef {object} CardActions A saved file has only the first.
+ * @property {(finding: Finding) => void} switchTab
+ * @property {(finding: Finding) => void} [ask]
+ * @property {(finding: Finding) => Decision | null} [decide]
+ */
 
 export const STATE_NAMES = { open: "Open", rejected: "Rejected", fixed: "Fixed", declined: "Dismissed" };
 const VERDICTS = { ...STATE_NAMES, open: "Confirmed", rejected: "Rejected by the verifier" };
 
 /**
+ * A function that gives the card of a finding. Cards are reused, so that a finding that arrives does
+ * not disturb one being read.
+ * @param {CardActions} actions
+ * @param {string} switchLabel
+ */
+export function cardsWith(actions, switchLabel) {
+  /** @type {WeakMap<Finding, HTMLElement>} */
+  const cards = new WeakMap();
+  return (/** @type {Finding} */ finding, /** @type {boolean} */ withExcerpt) => {
+    const element = cards.get(finding) ?? card(finding, actions, switchLabel, withExcerpt);
+    cards.set(finding, element);
+    return element;
+  };
+}
+
+/** @param {HTMLElement} element A card. @returns {import("./scroll.js").Stop} */
+export function cardStop(element) {
+  return { element, spot: { finding: element.dataset.finding } };
+}
+
+/** All that a card says, but for line numbers. @param {Finding} finding */
+export function cardText(finding) {
+  const { severity, title, code, excerpt, body, rule, reason, suggestion, also = [], evidence = [] } = finding;
+  const paths = [finding, ...also, ...evidence].map(({ path }) => `${path}:`);
+  const ifOpen = finding.state === "open" ? [suggestion, ...finding.caveats] : [];
+  return [severity, title, ...paths, ...facts(finding), code, excerpt?.text, body, rule, reason, ...ifOpen].join("\n");
+}
+
+/** @param {Finding} finding */
+function facts({ id, category, reviewer, state, source, verified }) {
+  const basis = source === "check" ? "built-in check" : verified ? "verified" : "unverified";
+  const standing = state === "open" ? basis : STATE_NAMES[state].toLowerCase();
+  return [category, ...(reviewer ? [`${reviewer} reviewer`] : []), standing, id];
+}
+
+/**
  * @param {Finding} finding
  * @param {CardActions} actions
+ * @param {string} switchLabel
  * @param {boolean} withExcerpt False where the diff already shows the code.
  */
-export function card(finding, { showInDiff, ask }, withExcerpt) {
+function card(finding, { switchTab, ask, decide }, switchLabel, withExcerpt) {
   const { severity, state, suggestion } = finding;
   const isOpen = state === "open";
-  const basis = finding.source === "check" ? "built-in check" : finding.verified ? "verified" : "unverified";
+  const decision = isOpen ? decide?.(finding) : null;
   const places = (/** @type {string} */ label, /** @type {Place[] | undefined} */ all) =>
     all?.length
       ? remark(
@@ -28,24 +72,19 @@ export function card(finding, { showInDiff, ask }, withExcerpt) {
       : null;
   return h(
     `article.card.finding.${isOpen ? severity : "closed"}`,
-    { tabindex: "-1", "data-finding": finding.id },
+    { tabindex: "0", "aria-label": visible(finding.title), "data-finding": finding.id },
     h("header", {}, h(`span.badge.${severity}`, {}, severity), h("h3", {}, withCode(finding.title))),
     h(
       "div.meta",
       {},
       h("span.path", {}, placeName(finding)),
-      h("span", {}, finding.category),
-      finding.reviewer && h("span", {}, `${finding.reviewer} reviewer`),
-      h(
-        "span",
-        {},
-        isOpen ? basis : STATE_NAMES[state].toLowerCase(),
-      ),
+      facts(finding).map((fact) => h("span", {}, fact)),
       h(
         "span.actions",
         {},
-        showInDiff && h("button.small", { click: () => showInDiff(finding) }, "Show in diff"),
+        h("button.small", { click: () => switchTab(finding) }, switchLabel),
         ask && h("button.small", { click: () => ask(finding) }, "Ask about it"),
+        decision?.buttons,
       ),
     ),
     withExcerpt && excerpt(finding),
@@ -58,7 +97,8 @@ export function card(finding, { showInDiff, ask }, withExcerpt) {
       places("Evidence", finding.evidence),
       finding.reason && remark(isOpen && !finding.verified ? "Reason" : VERDICTS[state], withCode(finding.reason)),
       isOpen && finding.caveats.map((caveat) => h("p.caveat", {}, caveat)),
-      isOpen && suggestion !== null && fix(finding, suggestion),
+      isOpen && suggestion !== null && !decision?.hasPatch && fix(finding, suggestion),
+      decision?.panel,
     ),
   );
 }

@@ -2,7 +2,9 @@
 
 import { post } from "./api.js";
 import { callButton } from "./call.js";
+import { command, swapButtons } from "./command.js";
 import { byId, emptyState, fill, h } from "./dom.js";
+import { draft, keepDraft } from "./drafts.js";
 import { dollars, placeName } from "./format.js";
 import { prose } from "./prose.js";
 
@@ -11,23 +13,36 @@ let wanted = true;
 
 export function wireChat() {
   const question = byId("question");
-  byId("ask").onsubmit = async (event) => {
-    event.preventDefault();
-    const text = question.value.trim();
-    if (text && !answering && (await post("message", { text }))) question.value = "";
-  };
+  question.value = draft("question") ?? "";
+  question.oninput = () => keepDraft("question", question.value);
   question.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
-    question.form?.requestSubmit();
+    sendQuestion();
   };
-  byId("stop-answer").onclick = () => post("message/stop");
-  byId("new-chat").onclick = () => post("session/new");
+  byId("send").onclick = command(sendQuestion);
+  byId("stop-answer").onclick = command(() => post("message/stop"));
+  byId("new-chat").onclick = command(() => post("session/new"));
   byId("toggle-chat").onclick = () => showChat(Boolean(byId("chat").hidden));
   // Where there is no room for both, the review comes first.
   const room = matchMedia("(min-width: 1200px)");
   room.onchange = () => placeChat(room.matches && wanted);
   placeChat(room.matches);
+}
+
+async function sendQuestion() {
+  const text = byId("question").value.trim();
+  if (!text || answering) return;
+  // The field is emptied first, so that a second Enter has nothing to send.
+  writeQuestion("");
+  byId("question").focus();
+  if (!(await post("message", { text }))) writeQuestion(text + byId("question").value);
+}
+
+/** @param {string} text */
+function writeQuestion(text) {
+  byId("question").value = text;
+  keepDraft("question", text);
 }
 
 /** @param {boolean} shown */
@@ -43,9 +58,10 @@ function placeChat(shown) {
   byId("toggle-chat").ariaExpanded = String(shown);
 }
 
-/** Begins a question about `finding`. @param {Finding} finding */
+/** Names `finding` before whatever the reader has typed. @param {Finding} finding */
 export function askAbout(finding) {
-  byId("question").value = `About “${finding.title}” at ${placeName(finding)}: `;
+  const [about, typed] = [`About “${finding.title}” at ${placeName(finding)}: `, byId("question").value];
+  if (!typed.includes(about)) writeQuestion(about + typed);
   showChat(true);
 }
 
@@ -70,18 +86,18 @@ export function drawChat({ turns, usage }, from) {
   if (following || isNewTurn) log.scrollTop = log.scrollHeight;
   answering = turns.at(-1)?.done === false;
   log.ariaBusy = String(answering);
-  byId("send").hidden = answering;
-  byId("stop-answer").hidden = !answering;
+  swapButtons("send", "stop-answer", answering);
   fill(byId("chat-cost"), usage.requests > 0 && dollars(usage.cost_usd));
 }
 
 /** @param {Turn} turn */
-function turnElement({ question, steps, done, error }) {
+function turnElement({ question, steps, waiting, done, error }) {
   return h(
     "div.turn",
     {},
     h("p.question", {}, question),
     steps.map((step) => (step.type === "call" ? callButton(step) : h("div.prose", {}, prose(step.prose)))),
+    waiting && h("p.caveat", {}, `Waiting to try again, because ${waiting}`),
     error && h("p.problem", {}, error),
     !done && h("span.dot.running", { role: "img", "aria-label": "answering" }),
   );

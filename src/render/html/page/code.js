@@ -35,23 +35,41 @@ function tokenKind([, comment, string, number, word = ""], after) {
 }
 
 /**
- * A function that highlights one line.
+ * A function that highlights one line, and marks the given words in it.
  * @param {string} name A path, or the name of a language.
  */
 export function highlighter(name) {
   const pattern = lexer(name);
-  return (/** @type {string} */ line) => {
-    if (!pattern || line.length > LONGEST_HIGHLIGHTED_LINE) return [line];
+  return (/** @type {string} */ line, /** @type {string[]} */ words = []) => {
+    const marked = wordMarker(line, words);
+    if (!pattern || line.length > LONGEST_HIGHLIGHTED_LINE) return marked(0, line.length);
     const parts = [];
     let done = 0;
     for (const token of line.matchAll(pattern)) {
       const end = token.index + token[0].length;
       const kind = tokenKind(token, line.charAt(end));
       if (!kind) continue;
-      parts.push(line.slice(done, token.index), h(`span.t-${kind}`, {}, token[0]));
+      parts.push(...marked(done, token.index), h(`span.t-${kind}`, {}, marked(token.index, end)));
       done = end;
     }
-    return [...parts, line.slice(done)];
+    return [...parts, ...marked(done, line.length)];
+  };
+}
+
+/**
+ * A function that gives a part of `line` with `words` marked, also where one reaches into the next part.
+ * @param {string} line
+ * @param {string[]} words
+ * @returns {(start: number, end: number) => (Node | string)[]}
+ */
+function wordMarker(line, words) {
+  if (!words.length) return (start, end) => [line.slice(start, end)];
+  const anyWord = new RegExp(words.map((word) => word.replace(/\W/g, "\\$&")).join("|"), "gi");
+  const edges = [...line.matchAll(anyWord)].flatMap((found) => [found.index, found.index + found[0].length]);
+  return (start, end) => {
+    const cuts = [start, ...edges.map((edge) => Math.min(Math.max(edge, start), end)), end];
+    const pieces = cuts.slice(1).map((cut, index) => line.slice(cuts[index], cut));
+    return pieces.map((piece, index) => (index % 2 && piece ? h("mark", {}, piece) : piece));
   };
 }
 

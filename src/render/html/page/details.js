@@ -1,7 +1,7 @@
 // The Details tab: the plan, the cost, what was left out, and what the agents were given.
 
 import { byId, fill, h, table } from "./dom.js";
-import { counted, dollars, somePaths, tokens } from "./format.js";
+import { STATUS_NAMES, counted, coverageName, dollars, placeName, somePaths, tokens } from "./format.js";
 
 /** @param {Run} run @param {import("./activity.js").Activity} activity */
 export function drawDetails({ report, phase, coverage }, activity) {
@@ -14,7 +14,9 @@ export function drawDetails({ report, phase, coverage }, activity) {
     byId("details"),
     report.plan && report.plan.agents.length > 0 && panel("Plan", planTable(report.plan)),
     stages.length > 0 && panel("Cost", costTable(stages)),
-    phase === "finished" && panel("Coverage", h("p", {}, `${coverage}.`), ...leftOut(report)),
+    phase === "finished" && panel("Coverage", h("p", {}, `${coverageName(coverage)}.`), ...leftOut(report)),
+    asides("Held back, as the team has dismissed their like", report.held_back),
+    asides("Still open, in code outside this change", report.outside),
     report.untracked.length > 0 &&
       panel("Untracked, so not reviewed", h("p.path", {}, somePaths(report.untracked, 100))),
     h(
@@ -36,6 +38,12 @@ export function drawDetails({ report, phase, coverage }, activity) {
 /** @param {string} title @param {Node[]} content */
 function panel(title, ...content) {
   return h("section.card.panel", {}, h("h2", {}, title), content);
+}
+
+/** Open findings that do not count against the change. @param {string} title @param {RunReport["outside"]} findings */
+function asides(title, findings = []) {
+  const items = findings.map((finding) => h("li", {}, h("span.path", {}, placeName(finding)), finding.title));
+  return items.length > 0 && panel(title, h("ul", {}, items));
 }
 
 /** @param {Plan} plan */
@@ -62,7 +70,7 @@ function costTable(stages) {
 
 /** @param {RunReport} report */
 function leftOut({ files }) {
-  return ["failed", "queued", "skipped"].flatMap((status) => {
+  return /** @type {const} */ (["failed", "queued", "skipped"]).flatMap((status) => {
     const byReason = Map.groupBy(
       files.filter((file) => (file.queued ? "queued" : file.status) === status),
       (file) => file.reason,
@@ -71,7 +79,7 @@ function leftOut({ files }) {
       h(
         "details.group",
         { open: status === "failed" && group.length <= 20 },
-        h("summary", {}, h(`span.badge.${status}`, {}, status), ` ${counted(group.length, "file")}: ${reason}`),
+        h("summary", {}, h(`span.badge.${status}`, {}, STATUS_NAMES[status]), ` ${counted(group.length, "file")}: ${reason}`),
         h("p.path", {}, group.map((file) => file.path).join("\n")),
       ),
     );

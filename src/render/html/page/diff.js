@@ -1,155 +1,88 @@
-// The Diff tab: every file, with its findings in place. A file's lines are drawn as it nears the screen.
+// The Diff tab: every file that passes the filter, and a list of them.
 
-import { card } from "./card.js";
-import { codeRow, highlighter } from "./code.js";
-import { byId, emptyState, fill, h } from "./dom.js";
-import { counted } from "./format.js";
+import { cardStop, cardsWith } from "./card.js";
+import { byId, emptyState, fill } from "./dom.js";
+import { FileView, lineName } from "./file.js";
+import { wordsOf } from "./filter.js";
 
-/** @typedef {import("./card.js").CardActions} Actions */
+/** @typedef {import("./scroll.js").Stop} Stop */
 
-const ROW_HEIGHT = 20;
-/** A longer diff waits for a click, unless it holds a finding. */
-const LONG_DIFF = 1500;
+/** Up to this much text, every line is drawn at once, so that the browser's own search keeps its highlights. */
+const SMALL_DIFF_LENGTH = 100_000;
 
 export class DiffView {
+  /** @type {Stop[]} */
+  findings = [];
+  /** @type {Stop[]} */
+  files = [];
+  /** @type {Stop[]} */
+  matches = [];
   /** @type {Map<string, FileView>} */
-  #files = new Map();
+  #views = new Map();
+  /** The report that the files' labels are from. @type {RunReport | undefined} */
+  #labelled;
 
-  /** @param {Run} run @param {Actions} actions */
-  constructor(run, actions) {
-    const diffs = new Map(run.diffs.map((diff) => [diff.path, diff]));
-    const nearScreen = new IntersectionObserver(
-      (entries) => {
-        for (const { target, isIntersecting } of entries) {
-          if (!isIntersecting) continue;
-          nearScreen.unobserve(target);
-          this.#files.get(target.getAttribute("data-path") ?? "")?.drawOnce();
-        }
-      },
-      { root: byId("main"), rootMargin: "800px" },
-    );
-    for (const file of run.report.files) {
-      const view = new FileView(file, diffs.get(file.path), run.phase === "finished", actions);
-      this.#files.set(file.path, view);
-      nearScreen.observe(view.section);
-    }
-    const views = [...this.#files.values()];
-    fill(
-      byId("file-list"),
-      views.map((view) => view.link),
-    );
-    fill(byId("file-diffs"), views.length ? views.map((view) => view.section) : emptyState("No files changed"));
+  /** @param {import("./card.js").CardActions} actions @param {(path: string) => void} goToFile */
+  constructor(actions, goToFile) {
+    this.cardOf = cardsWith(actions, "Show in list");
+    this.goToFile = goToFile;
+    fill(byId("file-list"));
+    fill(byId("file-diffs"));
   }
 
-  /** @param {Finding[]} findings Those that pass the filter. @param {string} search */
-  show(findings, search) {
+  /** @param {Run} run @param {Finding[]} findings Those that pass. @param {import("./address.js").Filter} filter */
+  show(run, findings, filter) {
+    if (this.#labelled !== run.report) this.#label(run);
     const byPath = Map.groupBy(findings, (finding) => finding.path);
-    for (const [path, view] of this.#files) {
-      view.setFindings(byPath.get(path) ?? []);
-      view.section.hidden = view.link.hidden = !byPath.has(path) && !path.toLowerCase().includes(search.toLowerCase());
-    }
-  }
+    for (const path of byPath.keys()) if (!this.#views.has(path)) this.#add(path).label(undefined, true);
+    const words = wordsOf(filter);
+    for (const [path, view] of this.#views) view.show(byPath.get(path) ?? [], words, this.cardOf);
 
-  /** @param {Finding} finding */
-  reveal(finding) {
-    this.#files.get(finding.path)?.reveal(`[data-finding="${CSS.escape(finding.id)}"]`);
-  }
-}
-
-class FileView {
-  /** @type {Finding[]} */
-  #findings = [];
-  #drawn = false;
-  #body = h("div.listing");
-  #count = h("span.count");
-
-  /**
-   * @param {FileReport} file
-   * @param {Diff | undefined} diff
-   * @param {boolean} finished Until then, the file's status is not known.
-   * @param {Actions} actions
-   */
-  constructor(file, diff, finished, actions) {
-    this.path = file.path;
-    this.diff = diff;
-    this.actions = actions;
-    this.rows = diff?.hunks.reduce((rows, hunk) => rows + 1 + hunk.lines.split("\n").length, 0) ?? 0;
-    this.#body.style.minHeight = `${this.rows > LONG_DIFF ? 0 : this.rows * ROW_HEIGHT}px`;
-    const header = h(
-      "header",
-      {},
-      h("span.path", {}, diff?.old_path && `${diff.old_path} → `, file.path),
-      h("span.plus", {}, `+${file.additions}`),
-      h("span.minus", {}, `−${file.deletions}`),
-      finished && h(`span.badge.${file.status}`, {}, file.status),
+    const shown = [...this.#views.values()].filter((view) => !view.element.hidden);
+    this.findings = shown.flatMap((view) => view.cards).map(cardStop);
+    this.files = shown.map(({ element, path }) => ({ element, spot: { file: path } }));
+    this.matches = shown.flatMap(({ matches, path }) =>
+      matches.map(({ line, block }) => ({ element: block.element, spot: { file: path, line: lineName(line) } })),
     );
-    const reason = finished && file.reason && h(`p.reason.${file.status}`, {}, file.reason);
-    this.section = h("section.card.file", { "data-path": file.path, tabindex: "-1" }, header, reason, this.#body);
-    const cut = file.path.lastIndexOf("/") + 1;
-    this.link = h(
-      `button.file-link${finished ? `.${file.status}` : ""}`,
-      { click: () => this.reveal(), title: file.path },
-      h("span.clipped", {}, file.path.slice(cut), h("small", {}, file.path.slice(0, cut))),
-      this.#count,
-    );
+    const nothing = emptyState(this.#views.size ? "Nothing matches the filter" : "No files changed");
+    fill(byId("no-files"), nothing).hidden = shown.length > 0;
   }
 
-  /** @param {Finding[]} findings */
-  setFindings(findings) {
-    const same = findings.length === this.#findings.length && findings.every((one, at) => one === this.#findings[at]);
-    if (same) return;
-    this.#findings = findings;
-    fill(this.#count, findings.length > 0 && findings.length);
-    if (this.#drawn) this.draw();
+  /** The row of `line`, or else its file. @param {string} path @param {string} line */
+  elementAt(path, line) {
+    const view = this.#views.get(path);
+    if (line) view?.fold?.setAttribute("open", "");
+    return (line && view?.rowOf(line)) || view?.element;
   }
 
-  /** @param {string} [selector] Of the part to go to. */
-  reveal(selector) {
-    this.drawOnce();
-    const part = selector && this.section.querySelector(selector);
-    const target = part instanceof HTMLElement ? part : this.section;
-    target.scrollIntoView({ block: part ? "center" : "start" });
-    target.focus({ preventScroll: true });
+  /** @param {string | undefined} path Of the file that the reader is at. */
+  markInList(path = "") {
+    const [list, link] = [byId("file-list"), this.#views.get(path)?.link];
+    list.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    if (!link) return;
+    link.ariaCurrent = "true";
+    // `scrollIntoView` would move the diff too.
+    const lowest = link.offsetTop + 2 * link.offsetHeight - list.clientHeight;
+    list.scrollTop = Math.min(Math.max(list.scrollTop, lowest), link.offsetTop - link.offsetHeight);
   }
 
-  drawOnce() {
-    if (!this.#drawn) this.draw();
-  }
-
-  draw(evenIfLong = this.#findings.length > 0) {
-    this.#drawn = true;
-    if (this.rows > LONG_DIFF && !evenIfLong) {
-      fill(this.#body, h("button.wide", { click: () => this.draw(true) }, `Show ${counted(this.rows, "line")}`));
-      return;
+  /** @param {Run} run */
+  #label({ report, diffs, phase }) {
+    const byPath = new Map(diffs.map((diff) => [diff.path, diff]));
+    const length = diffs.flatMap(({ hunks }) => hunks).reduce((sum, { lines }) => sum + lines.length, 0);
+    for (const file of report.files) {
+      const view = this.#views.get(file.path) ?? this.#add(file.path, byPath.get(file.path), length > SMALL_DIFF_LENGTH);
+      view.label(file, phase === "finished");
     }
-    const unplaced = new Set(this.#findings);
-    const rows = this.diff?.hunks.flatMap((hunk) => this.#hunkRows(hunk, unplaced)) ?? [];
-    const absent = this.diff?.too_large ? "The diff is too large to show." : "There are no lines to show.";
-    const elsewhere = [...unplaced].map((finding) => card(finding, this.actions, true));
-    fill(this.#body, rows.length ? rows : h("p.reason", {}, absent), elsewhere);
+    this.#labelled = report;
   }
 
-  /** @param {Hunk} hunk @param {Set<Finding>} unplaced Loses each finding that gets its place. */
-  #hunkRows(hunk, unplaced) {
-    const highlight = highlighter(this.path);
-    let [nextOld, nextNew] = [hunk.old_start, hunk.new_start];
-    const rows = [codeRow(".heading", ["", ""], [`@@ −${nextOld} +${nextNew} @@ ${hunk.heading}`])];
-    for (const line of hunk.lines.split("\n")) {
-      const [before, after] = [line[0] === "+" ? 0 : nextOld++, line[0] === "-" ? 0 : nextNew++];
-      const numberFor = (/** @type {Finding} */ finding) => (finding.anchor === "deleted-file" ? before : after);
-      const here = [...unplaced].filter(
-        (finding) =>
-          finding.anchor !== "unfound" &&
-          numberFor(finding) >= Math.max(finding.line, 1) &&
-          numberFor(finding) <= finding.end_line,
-      );
-      const kind = (before ? (after ? "" : ".removed") : ".added") + (here.length ? ".flagged" : "");
-      rows.push(codeRow(kind, [before || "", after || ""], highlight(line.slice(1))));
-      for (const finding of here.filter((finding) => numberFor(finding) === finding.end_line)) {
-        unplaced.delete(finding);
-        rows.push(card(finding, this.actions, false));
-      }
-    }
-    return rows;
+  /** @param {string} path @param {Diff} [diff] */
+  #add(path, diff, isLazy = false) {
+    const view = new FileView(path, diff, isLazy, () => this.goToFile(path));
+    this.#views.set(path, view);
+    byId("file-list").append(view.link);
+    byId("file-diffs").append(view.element);
+    return view;
   }
 }

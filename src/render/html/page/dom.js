@@ -37,6 +37,32 @@ export function fill(element, ...children) {
   return append(element, children);
 }
 
+/**
+ * Like `fill`, but does nothing if the text would stay the same, so that a selection in it lasts.
+ * @param {HTMLElement} element
+ * @param {(Child | Child[])[]} children
+ */
+export function refill(element, ...children) {
+  const next = h("div", {}, ...children);
+  if (next.textContent !== element.textContent) element.replaceChildren(...next.childNodes);
+}
+
+/**
+ * Like `fill`, but the children that stay are not touched, so they keep their focus.
+ * @param {HTMLElement} element
+ * @param {HTMLElement[]} children
+ */
+export function arrange(element, children) {
+  /** @type {Set<Element>} */
+  const wanted = new Set(children);
+  for (const child of [...element.children]) if (!wanted.has(child)) child.remove();
+  let next = element.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = child.nextElementSibling;
+    else element.insertBefore(child, next);
+  }
+}
+
 /** @param {HTMLElement} element @param {(Child | Child[])[]} children */
 function append(element, children) {
   for (const child of children.flat()) {
@@ -75,20 +101,4 @@ export function table(header, rows) {
     ),
   );
   return h("div.scrolls", {}, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
-}
-
-/** @param {string} label @param {string} text */
-export function copyButton(label, text) {
-  const copy = async () => {
-    fill(
-      button,
-      await navigator.clipboard.writeText(text).then(
-        () => "Copied",
-        () => "Not allowed to copy",
-      ),
-    );
-    setTimeout(() => fill(button, label), 1500);
-  };
-  const button = h("button.small", { click: copy, "aria-live": "polite" }, label);
-  return button;
 }

@@ -1,4 +1,21 @@
-// Numbers and places, spelled as the terminal spells them.
+// Numbers and places, spelled as the terminal spells them, and the labels of files.
+
+/** What the change did to a file. Most files are modified, which needs no label. */
+export const KIND_NAMES = { added: "new file", deleted: "deleted", renamed: "renamed", modified: "" };
+
+/** What the review did with a file. */
+export const STATUS_NAMES = {
+  reviewed: "reviewed",
+  unchanged: "reviewed earlier",
+  skipped: "skipped",
+  failed: "not reviewed",
+  queued: "queued",
+};
+
+/** A run's line on coverage, in the words of those labels. @param {string} coverage */
+export function coverageName(coverage) {
+  return coverage.replace("unchanged", STATUS_NAMES.unchanged).replace("failed", STATUS_NAMES.failed);
+}
 
 /** @param {number | null} amount */
 export function dollars(amount) {
@@ -20,8 +37,13 @@ export function duration(ms) {
 }
 
 /** @param {number} count @param {string} noun */
-export function counted(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export function counted(count, noun, plural = `${noun}s`) {
+  return `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
+}
+
+/** Such as `feature at 1a2b3c4`. @param {Revision} revision */
+export function revisionName({ branch, commit }) {
+  return [branch, commit?.slice(0, 7)].filter(Boolean).join(" at ");
 }
 
 /** @param {Place} place */

@@ -27,10 +27,10 @@ export class Timeline {
 
   /** @param {boolean} running */
   draw(running) {
-    const { changed, lastMs, heardAt } = this.activity;
+    const { changed, lastMs } = this.activity;
     for (const agent of changed) drawLane(this.#lanes.get(agent) ?? this.#addLane(agent), agent);
     changed.clear();
-    const now = running ? lastMs + performance.now() - heardAt : lastMs;
+    const now = running ? this.activity.nowMs() : lastMs;
     const total = 4 * (TICKS_MS.find((tick) => 4 * tick >= now) ?? now / 4);
     byId("timeline").style.setProperty("--now", String(now));
     byId("timeline").style.setProperty("--total", String(total));

@@ -68,9 +68,11 @@ interface RunReport {
   status: "complete" | "incomplete" | "checks-only";
   files: FileReport[];
   usage: Usage;
-  subject: { label: string; base: string | null; head: string | null; audit: boolean };
+  subject: { label: string; base: string | null; head: string | null; audit: boolean; pull_request?: number };
   summary: string | null;
   failures: { message: string }[];
+  held_back?: (Place & { title: string })[];
+  outside?: (Place & { title: string })[];
   notes: string[];
   untracked: string[];
   instructions: string[];
@@ -89,9 +91,11 @@ interface Hunk {
 
 interface Diff {
   path: string;
-  old_path: string | null;
+  old_path?: string | null;
+  /** An audit, and a run that an earlier version saved, have none. */
+  kind?: "added" | "modified" | "deleted" | "renamed" | null;
   hunks: Hunk[];
-  too_large: boolean;
+  too_large?: boolean;
 }
 
 type Decision = "allowed" | "denied" | "failed";
@@ -113,10 +117,17 @@ type RunEvent = { seq: number; at_ms: number; agent?: number } & (
   | { type: "finding" | "run_ended" }
 );
 
+interface Revision {
+  branch: string | null;
+  /** The commit that was reviewed, or that the work tree or the index was on top of. */
+  commit: string | null;
+}
+
 interface Run {
   phase: "planned" | "running" | "finished";
   headline: string;
   coverage: string;
+  revision: Revision;
   report: RunReport;
   findings: Finding[];
   diffs: Diff[];
@@ -135,6 +146,8 @@ interface Call {
 interface Turn {
   question: string;
   steps: ({ type: "text"; text: string; prose: Prose[] } | ({ type: "call" } & Call))[];
+  /** Why its request waits to be tried again, if it does. */
+  waiting: string | null;
   done: boolean;
   error: string | null;
 }
@@ -144,6 +157,14 @@ interface ChatState {
   usage: Usage;
 }
 
+/** A fix that was asked for. Applying it takes its `number`. */
+type Proposal = { number: number; usage: Usage } & (
+  | { stage: "working"; waiting: string | null }
+  | { stage: "ready"; diffs: Diff[]; verdict: string | null; note: string | null }
+  | { stage: "applied"; diffs: Diff[] }
+  | { stage: "refused"; error: string }
+);
+
 interface State {
   repository: string;
   base: string;
@@ -152,16 +173,25 @@ interface State {
   no_model: string | null;
   /** Why the change could not be loaded. */
   error: string | null;
-  runs: { id: string; started: string; label: string; headline: string }[];
+  runs: { id: string; started: string; revision: Revision; label: string; headline: string }[];
   run_id: string | null;
+  /** Grows with each plan, review or earlier run that is shown. */
+  run_number: number;
   run: Run | null;
+  /** By the id of the finding. */
+  fixes: Record<string, Proposal>;
   chat: ChatState;
+  /** The program is ending, and this is its last state. */
+  ended: boolean;
 }
 
 /** What changed since the last message of the stream. */
 interface Update {
   events: RunEvent[];
   findings: Finding[];
+  headline: string | null;
+  /** All of them, if any has changed. */
+  fixes: State["fixes"] | null;
   /** The conversation from turn `from` on. */
   chat: (ChatState & { from: number }) | null;
 }

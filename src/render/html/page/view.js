@@ -1,116 +1,101 @@
 // One run on the page: the same view for a live session and for a saved file.
 
 import { Activity } from "./activity.js";
+import { NO_FILTER, readAddress } from "./address.js";
 import { drawBanner } from "./banner.js";
 import { drawDetails } from "./details.js";
 import { DiffView } from "./diff.js";
 import { byId, fill } from "./dom.js";
-import { drawFindings, drawStateCounts, filtered } from "./findings.js";
+import { applyFilter } from "./filter.js";
+import { FindingList } from "./findings.js";
+import { Navigation, TABS } from "./navigation.js";
 import { Timeline } from "./timeline.js";
 
-const TABS = ["findings", "diff", "timeline", "details"];
-
 export class RunView {
-  /** @type {DiffView | undefined} */
-  #diff;
   /** @type {Timeline | undefined} */
   #timeline;
   /** @type {Set<string>} Tabs are drawn only while they show; these are behind. */
   #stale = new Set(TABS);
+  #drawnFilter = "";
+  /** @type {Finding[]} Those that pass that filter. */
+  #passed = [];
+  tab = "";
 
   /**
    * @param {Run} run
-   * @param {{ noModel?: string | null, ask?: (finding: Finding) => void }} session
+   * @param {Omit<import("./card.js").CardActions, "switchTab"> & { noModel?: string | null }} session
    */
-  constructor(run, { noModel = null, ask }) {
+  constructor(run, { noModel = null, ask, decide }) {
     this.run = run;
     this.noModel = noModel;
-    this.ask = ask;
     this.activity = new Activity().add(run.events);
+    this.navigation = new Navigation(this);
+    const actions = { ask, decide, switchTab: (/** @type {Finding} */ { id }) => this.navigation.switchTab(id) };
+    this.list = new FindingList(actions, (filter) => this.navigation.filter(filter));
+    this.diff = new DiffView(actions, (file) => this.navigation.go({ file }, "push"));
     byId("run").hidden = false;
-    byId("filters").oninput = () => this.#redraw("findings", "diff");
-    this.#wireTabs();
-    const chosen = location.hash.slice(1);
-    const usual =
-      run.phase === "running"
-        ? "timeline"
-        : run.phase === "planned" && run.report.plan?.agents.length
-          ? "details"
-          : "findings";
-    this.select(TABS.includes(chosen) ? chosen : usual);
+    this.navigation.follow({ focus: document.activeElement === document.body });
   }
 
-  /** @param {Update} update */
-  update({ events, findings }) {
+  /** Takes a later state of the same run, and leaves the reader where they are. @param {Run} run */
+  replace(run) {
+    this.run = run;
+    this.activity = new Activity().add(run.events);
+    this.#timeline = undefined;
+    this.redraw(...TABS);
+  }
+
+  /** @param {Pick<Update, "events" | "findings" | "headline">} update */
+  update({ events, findings, headline }) {
     this.activity.add(events);
     const byIdentity = new Map([...this.run.findings, ...findings].map((finding) => [finding.id, finding]));
-    this.run.findings = [...byIdentity.values()];
-    this.#redraw(...(findings.length ? TABS : events.length ? ["timeline", "details"] : []));
+    Object.assign(this.run, { findings: [...byIdentity.values()], headline });
+    this.redraw(...(findings.length ? TABS : events.length ? ["timeline", "details"] : []));
   }
 
   /** Lets time pass on the page. */
   tick() {
-    if (this.run.phase === "running") this.#redraw("timeline");
+    if (this.run.phase === "running") this.redraw("timeline");
   }
 
-  /** @param {string} tab */
-  select(tab) {
-    this.tab = tab;
-    for (const name of TABS) {
-      byId(name).hidden = name !== tab;
-      byId(`tab-${name}`).ariaSelected = String(name === tab);
-      byId(`tab-${name}`).tabIndex = name === tab ? 0 : -1;
-    }
-    byId("filters").hidden = tab !== "findings" && tab !== "diff";
-    this.#redraw();
-  }
-
-  /** A tab that the reader chose outlasts a reload, and the end of the run. @param {string} tab */
-  #choose(tab) {
-    history.replaceState(null, "", `#${tab}`);
-    this.select(tab);
-    byId(`tab-${tab}`).focus();
-  }
-
-  #wireTabs() {
-    TABS.forEach((tab, index) => {
-      byId(`tab-${tab}`).onclick = () => this.#choose(tab);
-      byId(`tab-${tab}`).onkeydown = ({ key }) => {
-        const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
-        if (step) this.#choose(TABS.at((index + step) % TABS.length) ?? tab);
-      };
-    });
-    document.onkeydown = (event) => {
-      const typing = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
-      if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
-      const tab = TABS[Number(event.key) - 1];
-      if (tab) this.#choose(tab);
-      if (event.key === "/" && !byId("filters").hidden) {
-        event.preventDefault();
-        byId("search").focus();
-      }
-    };
-  }
-
-  /** @param {string[]} changedTabs */
-  #redraw(...changedTabs) {
-    const { run, activity, ask, tab = "" } = this;
+  /** Draws what the address asks for. @param {string[]} changedTabs */
+  redraw(...changedTabs) {
+    const { run, activity } = this;
+    const address = readAddress();
+    const tab = TABS.includes(address.tab) ? address.tab : usualTab(run);
+    if (tab !== this.tab) showTab((this.tab = tab));
+    const filter = JSON.stringify([address.q, address.state, address.severity, address.category]);
+    if (filter !== this.#drawnFilter) changedTabs.push("findings", "diff");
+    this.#drawnFilter = filter;
     for (const changed of changedTabs) this.#stale.add(changed);
-    drawBanner(run, activity, this.noModel);
-    fill(byId("count-findings"), run.findings.filter((finding) => finding.state === "open").length);
+
+    const clear = () => this.navigation.filter(NO_FILTER);
+    if (changedTabs.includes("findings")) this.#passed = applyFilter(run.findings, address, clear);
+    const passed = this.#passed;
+    drawBanner(run, activity, this.noModel, () => this.navigation.showFixed());
+    fill(byId("count-findings"), passed.length);
     fill(byId("count-diff"), run.report.files.length);
     fill(byId("count-timeline"), activity.agents.size);
     if (!this.#stale.delete(tab)) return;
-    drawStateCounts(run.findings);
-    if (tab === "findings") drawFindings(run, { ask, showInDiff: (finding) => this.#showInDiff(finding) });
-    if (tab === "diff") (this.#diff ??= new DiffView(run, { ask })).show(filtered(run.findings), byId("search").value);
+    if (tab === "findings") this.navigation.keepingPlace(() => this.list.show(run, passed, address));
+    if (tab === "diff") this.navigation.keepingPlace(() => this.diff.show(run, passed, address));
     if (tab === "timeline") (this.#timeline ??= new Timeline(activity)).draw(run.phase === "running");
     if (tab === "details") drawDetails(run, activity);
   }
+}
 
-  /** @param {Finding} finding */
-  #showInDiff(finding) {
-    this.#choose("diff");
-    this.#diff?.reveal(finding);
+/** @param {Run} run */
+function usualTab({ phase, report }) {
+  if (phase === "running") return "timeline";
+  return phase === "planned" && report.plan?.agents.length ? "details" : "findings";
+}
+
+/** @param {string} tab */
+function showTab(tab) {
+  for (const name of TABS) {
+    byId(name).hidden = name !== tab;
+    byId(`tab-${name}`).ariaSelected = String(name === tab);
+    byId(`tab-${name}`).tabIndex = name === tab ? 0 : -1;
   }
+  byId("run").dataset.tab = tab;
 }
