@@ -67,9 +67,8 @@ pub fn merge(reports: Vec<(String, Report)>) -> Option<Report> {
 }
 
 fn join(mut merged: Report, part: Report) -> Report {
-    merged.findings.extend(part.findings);
-    merged.outside.extend(part.outside);
-    merged.closed.extend(part.closed);
+    // `settle_duplicates` puts each finding back in the list that it belongs to.
+    merged.findings.extend(part.all_findings().cloned());
     merged.files.extend(part.files);
     merged.usage += part.usage;
     merged.marks.extend(part.marks);

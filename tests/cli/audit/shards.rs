@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use super::{audit, identities, plant, repo};
 use crate::support::{ModelServer, Repo, Run, assert_contains};
 
@@ -36,6 +38,22 @@ fn three_merged_shards_find_what_one_audit_finds() {
         identities(&shards[0]).iter().all(|identity| again.contains(identity)),
         "files stay in their shard"
     );
+}
+
+#[test]
+fn no_list_of_findings_is_lost_in_a_merge() {
+    let repo = repo(20);
+    save(&repo, "1/2", "a");
+    let mut second = save(&repo, "2/2", "b").report();
+    let mut held_back = second["findings"].take();
+    for finding in held_back.as_array_mut().unwrap() {
+        finding["precedent"] = json!({ "by": "ann", "text": "It is meant." });
+    }
+    (second["findings"], second["held_back"]) = (json!([]), held_back.clone());
+    fs::write(repo.outside("reports/b.json"), second.to_string()).unwrap();
+
+    assert_ne!(held_back, json!([]));
+    assert_eq!(report(&repo, &["."]).exits(0).report()["held_back"], held_back);
 }
 
 #[test]
