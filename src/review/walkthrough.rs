@@ -73,7 +73,7 @@ fn chapter(mut paths: Vec<&str>, line: Option<&String>, change: &Change, plan: &
     let links = || paths.iter().filter_map(|path| plan.survey.file(path));
     let names = links().flat_map(|it| &it.touched).unique().take(NAMES_IN_TEXT);
     let names = names.map(|name| format!("`{name}`")).join(", ");
-    let text = match line {
+    let text = match line.filter(|line| !line.trim().is_empty()) {
         Some(line) => line.split_whitespace().join(" "),
         None if names.is_empty() => String::new(),
         None => format!("Touches {names}."),

@@ -105,3 +105,14 @@ fn what_one_finder_leaves_undescribed_is_grouped_by_kind() {
             && chapters[2].contains("`README.md`")
     );
 }
+
+#[test]
+fn a_blank_description_counts_as_none() {
+    let texts = PATHS.map(|path| (path, "def total():\n    return 1\n"));
+    let scene = Scene::scripted(Repo::with_change(&[], &texts), |request: &Request| {
+        let groups = json!([{ "paths": request.assigned(), "about": " \n" }]);
+        Reply::call("ReportFindings", json!({ "findings": [], "groups": groups }))
+    });
+    scene.review(&ONE_EACH).exits(0);
+    assert_contains(&chapters(&scene)[0], "Touches `total`");
+}
