@@ -9,11 +9,10 @@ use serde_json::json;
 use super::deliver::print;
 use super::exit::{Exit, complain};
 use crate::render::{plain_lines, safe_json};
-use crate::repo::{Selection, name_in_repository, work_tree_folder_files};
+use crate::repo::{Selection, name_in_repository, work_tree_folder_files, work_tree_of};
 use crate::review::ReviewInput;
 use crate::settings::{
-    FileTouch, Flags, FolderSettings, Format, KEYS, Key, REPOSITORY_CONFIG, RepositoryConfig,
-    Settings, read_config,
+    FileTouch, Flags, FolderSettings, Format, KEYS, Key, RepositoryConfig, Settings,
 };
 
 #[derive(clap::Args)]
@@ -35,7 +34,7 @@ pub fn run(args: &ConfigArgs) -> Result<Exit> {
             Ok(input) => input.settings,
             Err(error) if args.base.is_some() => return Err(error),
             // Outside a repository, or in one without a base, there are still settings to show.
-            Err(_) => invocation.resolve(&work_tree_config())?,
+            Err(_) => invocation.resolve(&work_tree_config()?)?,
         };
     let path = args.path.as_ref().map(|it| name_in_repository(Path::new("."), it)).transpose()?;
     add_folders(&mut settings, path.as_deref())?;
@@ -69,11 +68,9 @@ fn add_folders(settings: &mut Settings, path: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-/// The repository's config file as it is on disk, with no base that could raise a limit.
-pub(super) fn work_tree_config() -> RepositoryConfig {
-    let root = crate::repo::work_tree_of(Path::new(".")).unwrap_or_default();
-    let current = read_config(&root.join(REPOSITORY_CONFIG)).ok();
-    RepositoryConfig { current, ..RepositoryConfig::default() }
+/// The config file of the repository that holds the current folder, or else of that folder.
+pub(super) fn work_tree_config() -> Result<RepositoryConfig> {
+    RepositoryConfig::on_disk(&work_tree_of(Path::new(".")).unwrap_or_default())
 }
 
 fn source(settings: &Settings, key: &Key) -> String {

@@ -30,7 +30,8 @@ pub async fn run(args: DoctorArgs) -> Result<Exit> {
     let doctor = Doctor {
         dir: Path::new("."),
         invocation: args.settings.invocation(),
-        config: work_tree_config(),
+        // A file that cannot be read fails the check of the settings.
+        config: work_tree_config().unwrap_or_default(),
         base: args.base,
         trial_cost: args.trial_cost,
     };

@@ -16,7 +16,7 @@ use crate::publish::Publisher;
 use crate::render::plain_lines;
 use crate::repo::{work_tree_folder_files, work_tree_of};
 use crate::rules::OWN_SKILL;
-use crate::settings::{EngineChoice, Flags, KEYS, Key, Origin, Settings};
+use crate::settings::{EngineChoice, Flags, KEYS, Key, Origin, RepositoryConfig, Settings};
 use crate::template::Templates;
 
 /// A placeholder. Nobody can register this owner, so leaving it in a workflow leaks no secret.
@@ -65,8 +65,7 @@ pub fn run(args: &InitArgs) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     // By the time the workflow runs, this file will be the base's.
-    let mut config = work_tree_config();
-    config.base.clone_from(&config.current);
+    let config = RepositoryConfig::merged(work_tree_config()?.current);
     let mut settings = args.settings.invocation()?.resolve(&config)?;
     // The gate or the model of any folder needs its permission or its secret.
     let broken = settings.add_every_folder(&work_tree_folder_files(&root, &[])?);

@@ -34,7 +34,7 @@ pub struct ReportArgs {
 
 pub async fn run(args: ReportArgs) -> Result<Exit> {
     let invocation = args.settings.invocation()?;
-    let mut settings = invocation.resolve(&work_tree_config())?;
+    let mut settings = invocation.resolve(&work_tree_config()?)?;
     check_output(&settings)?;
     if !args.post {
         let mut report = merged(&args.files, secrecy::lasting_seal().as_ref(), &settings)?;

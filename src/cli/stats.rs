@@ -30,7 +30,7 @@ pub struct StatsArgs {
 }
 
 pub async fn run(args: StatsArgs) -> Result<Exit> {
-    let settings = args.settings.invocation()?.resolve(&work_tree_config())?;
+    let settings = args.settings.invocation()?.resolve(&work_tree_config()?)?;
     let render: fn(&Statistics) -> String = match settings.format {
         Format::Text => stats::text::render,
         Format::Json => |statistics| safe_json(statistics, true) + "\n",

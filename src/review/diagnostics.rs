@@ -5,7 +5,6 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -17,7 +16,7 @@ use super::background::PlacedRemark;
 use crate::paths::is_installed;
 use crate::repo::{Change, LineKind, Side};
 use crate::report::Quotation;
-use crate::settings::read_within;
+use crate::settings::read_text;
 
 const MAX_MIB: u64 = 256;
 const MAX_BASES: usize = 8;
@@ -67,8 +66,7 @@ fn repository_path(written: &str, tracked: &HashSet<&str>) -> Option<String> {
 }
 
 fn read(file: &Path) -> Result<Vec<PlacedRemark>> {
-    let bytes = read_within(File::open(file)?, MAX_MIB)?;
-    let (text, mut all) = (encoding_rs::UTF_8.decode(&bytes).0, Vec::new());
+    let (text, mut all) = (read_text(file, MAX_MIB)?, Vec::new());
     for value in serde_json::Deserializer::from_str(&text).into_iter::<Value>() {
         let value = value?;
         if value["runs"].is_array() {

@@ -10,11 +10,14 @@ use etcetera::BaseStrategy;
 pub const REPOSITORY_CONFIG: &str = ".agent-review.toml";
 pub const MAX_CONFIG_MIB: u64 = 1;
 
-/// The text of a config file, which a byte order mark may declare to be UTF-16.
 pub fn read_config(path: &Path) -> Result<String> {
-    let read = || read_within(std::fs::File::open(path)?, MAX_CONFIG_MIB);
-    let bytes =
-        read().with_context(|| format!("cannot read the config file {}", path.display()))?;
+    read_text(path, MAX_CONFIG_MIB)
+        .with_context(|| format!("cannot read the config file {}", path.display()))
+}
+
+/// The text of a file of at most `mebibytes`. A byte order mark may declare it to be UTF-16.
+pub fn read_text(path: &Path, mebibytes: u64) -> Result<String> {
+    let bytes = read_within(std::fs::File::open(path)?, mebibytes)?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::files::{REPOSITORY_CONFIG, user_config_path};
+use super::files::{REPOSITORY_CONFIG, read_config, user_config_path};
 use super::merge::MergedSettings;
 use super::organisation::{OrganisationDefaults, defaults_path};
 use super::sources::{self, Author, GivenSetting};
@@ -30,6 +30,20 @@ pub struct RepositoryConfig {
     pub explicit: Option<(String, PathBuf)>,
     /// The base's text of a `--defaults` file that lies inside a pull request's checkout.
     pub defaults: Option<String>,
+}
+
+impl RepositoryConfig {
+    /// The config file in the work tree at `root`, with no base that could raise a limit.
+    pub fn on_disk(root: &Path) -> Result<Self> {
+        let file = root.join(REPOSITORY_CONFIG);
+        let current = file.is_file().then(|| read_config(&file)).transpose()?;
+        Ok(Self { current, ..Self::default() })
+    }
+
+    /// A config file with this `text` on the base branch, where it may raise limits.
+    pub fn merged(text: Option<String>) -> Self {
+        Self { base: text.clone(), current: text, ..Self::default() }
+    }
 }
 
 impl Invocation {

@@ -16,7 +16,7 @@ mod table;
 mod values;
 
 pub use environment::{parse_switch, variable};
-pub use files::{REPOSITORY_CONFIG, cache_dir, read_config, read_within};
+pub use files::{REPOSITORY_CONFIG, cache_dir, read_text, read_within};
 pub use flags::Flags;
 pub use folder::{FolderSettings, folders_above};
 pub use folder_files::{FileTouch, FolderFile, check_folder_file};

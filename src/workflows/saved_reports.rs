@@ -15,7 +15,7 @@ use crate::forge::{self, CiEvent, PushEvent};
 use crate::repo::work_tree_folder_files;
 use crate::report::{Failure, FailureKind, Mode, REPORT_VERSION, Report, Status, digest};
 use crate::review::secrets_of;
-use crate::settings::{EngineChoice, FileTouch, REPOSITORY_CONFIG, Settings, read_within};
+use crate::settings::{EngineChoice, FileTouch, REPOSITORY_CONFIG, Settings, read_text};
 
 const MAX_REPORT_MIB: u64 = 256;
 
@@ -139,9 +139,8 @@ pub fn add_folders(settings: &mut Settings, report: &Report) -> Result<()> {
 
 fn read(file: &Path) -> Result<Report> {
     const EXPECTED: &str = "it is not a report saved with --format json";
-    let bytes = read_within(fs::File::open(file)?, MAX_REPORT_MIB)?;
-    let json: serde_json::Value =
-        serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).context(EXPECTED)?;
+    let text = read_text(file, MAX_REPORT_MIB)?;
+    let json: serde_json::Value = serde_json::from_str(&text).context(EXPECTED)?;
     if let Some(version) =
         json["version"].as_u64().filter(|version| *version != u64::from(REPORT_VERSION))
     {

@@ -54,6 +54,18 @@ fn a_config_or_template_past_a_limit_is_refused() {
 }
 
 #[test]
+fn no_command_passes_over_a_config_that_it_cannot_read() {
+    let repo = Repo::with_defects(1);
+    let report = repo.cli().model(&ModelServer::planted()).arg("review").json().exits(0).stdout;
+    repo.write("report.json", report);
+    repo.write(".agent-review.toml", format!("fail_on = 'low'\n{}", "#".repeat(2 << 20)));
+    for args in [&["report", "report.json"][..], &["config"], &["stats"], &["init"], &["eval", "x"]]
+    {
+        assert_contains(&repo.cli().args(args).run().exits(2).stderr, "limit of 1 MiB");
+    }
+}
+
+#[test]
 fn a_small_patch_cannot_ask_for_much_work() {
     let edit = |line: u32| format!("--- a/a\n+++ b/a\n@@ -{line} +{line} @@\n-a\n+a\n");
     let folder = Repo::without_git();

@@ -20,11 +20,7 @@ pub fn sections(
     let skipped = |why| vec![Section::new("Workflows", vec![Check::skipped("workflow", why)])];
     let Some(snapshot) = snapshot else { return skipped("There is no repository to look in") };
     // By the time a workflow runs, this config will be the base's.
-    let config = RepositoryConfig {
-        current: config.current.clone(),
-        base: config.current.clone(),
-        ..RepositoryConfig::default()
-    };
+    let config = RepositoryConfig::merged(config.current.clone());
     let files = snapshot.paths(Side::Trusted).iter().filter(|path| is_workflow(path));
     let sections: Vec<_> =
         files.flat_map(|path| sections_of(snapshot, path, &config, folder_files)).collect();

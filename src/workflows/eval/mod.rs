@@ -23,7 +23,7 @@ pub use score::{Evaluation, Scored};
 use crate::repo::{Change, Privacy, Side, work_tree_of};
 use crate::report::{FailureKind, Report, Status};
 use crate::review::{ReviewInput, secrets_of};
-use crate::settings::{Invocation, REPOSITORY_CONFIG, RepositoryConfig, read_config};
+use crate::settings::{Invocation, REPOSITORY_CONFIG, RepositoryConfig};
 use score::{Totals, Variant};
 
 const VERSION: u32 = 1;
@@ -73,13 +73,8 @@ pub async fn evaluate(
 
 /// The config file in the work tree at `dir`, since it is today's settings that are evaluated.
 pub fn todays_config(dir: &std::path::Path) -> Result<Option<RepositoryConfig>> {
-    let file = work_tree_of(dir).map(|root| root.join(REPOSITORY_CONFIG));
-    let text = file.filter(|file| file.exists()).map(|file| read_config(&file)).transpose()?;
-    Ok(text.map(|text| config(Some(text))))
-}
-
-fn config(text: Option<String>) -> RepositoryConfig {
-    RepositoryConfig { base: text.clone(), current: text, ..RepositoryConfig::default() }
+    let on_disk = work_tree_of(dir).map(|root| RepositoryConfig::on_disk(&root)).transpose()?;
+    Ok(on_disk.filter(|it| it.current.is_some()).map(|it| RepositoryConfig::merged(it.current)))
 }
 
 fn prepare(located: &Located, invocation: &Invocation, money_left: f64) -> Result<ReviewInput> {
@@ -87,7 +82,7 @@ fn prepare(located: &Located, invocation: &Invocation, money_left: f64) -> Resul
     let change = Change::load(&located.clone, &located.selection, &[], |files| {
         let config = match todays_config(&located.clone)? {
             Some(todays) => todays,
-            None => config(files.read(Side::Trusted, REPOSITORY_CONFIG)?),
+            None => RepositoryConfig::merged(files.read(Side::Trusted, REPOSITORY_CONFIG)?),
         };
         let secrets = secrets_of(resolved.insert(invocation.resolve(&config)?))?;
         Ok(Privacy { secrets, no_untracked: true })
