@@ -1,4 +1,4 @@
-//! What a file's path says about it: whether it is source, prose, data, a test and so on.
+//! A path's parts, and what it says about its file: whether that is source, prose, data or a test.
 //!
 //! Paths are relative to the repository and written with `/`. The lists hold words separated by
 //! spaces, which match in any letter case. Some questions have a narrow and a wide answer: the
@@ -131,6 +131,27 @@ pub fn is_sensitive(path: &str) -> bool {
 /// The last part of `path`.
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+/// `a/` and `a/b/` for `a/b/c`.
+pub fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
+    path.match_indices('/').map(|(slash, _)| &path[..=slash])
+}
+
+/// `path` without its empty, `.` and `..` parts. `None` if it leads out of the repository.
+pub fn normalized(path: &str) -> Option<String> {
+    if path.starts_with('/') {
+        return None;
+    }
+    let mut names = Vec::new();
+    for name in path.split('/') {
+        match name {
+            "" | "." => {}
+            ".." => _ = names.pop()?,
+            _ => names.push(name),
+        }
+    }
+    Some(names.join("/"))
 }
 
 fn words(path: &str) -> impl Iterator<Item = &str> {

@@ -11,6 +11,7 @@ use super::state::AgentState;
 use super::submission::{Job, REPORT_TOOLS};
 use super::tools::{OPTIONAL_TOOLS, Tool, ToolError, file_read_by, protected};
 use crate::model::{ToolCall, ToolResult, ToolSpec, arguments};
+use crate::report::clipped;
 use crate::secrets::Secrets;
 use crate::settings::{Settings, did_you_mean};
 use crate::trace::{Decision, EventKind};
@@ -147,7 +148,7 @@ impl Toolbox {
         if text.len() <= limit {
             return if text.trim().is_empty() { "(empty)".to_owned() } else { text.into_owned() };
         }
-        let kept = &text[..text.floor_char_boundary(limit)];
+        let kept = clipped(&text, limit);
         let kept = kept.rsplit_once('\n').map_or(kept, |(whole_lines, _)| whole_lines);
         format!(
             "{kept}\n[Output cut here, at {} of {} bytes. Ask for a narrower part.]",

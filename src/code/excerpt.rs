@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::layout::Statement;
 use super::source::{Definition, SourceFile};
 use super::tags::DefinitionKind;
+use crate::report::clipped;
 
 const MAX_LINE_BYTES: usize = 240;
 const MAX_HEAD_LINES: usize = 6;
@@ -16,7 +17,7 @@ const LINES_AFTER_USE: u32 = 2;
 pub fn line(source: &SourceFile, line: u32) -> String {
     let text = source.text.line(line).unwrap_or_default();
     match text.len() > MAX_LINE_BYTES {
-        true => format!("{} [cut]", &text[..text.floor_char_boundary(MAX_LINE_BYTES)]),
+        true => format!("{} [cut]", clipped(text, MAX_LINE_BYTES)),
         false => text.to_owned(),
     }
 }

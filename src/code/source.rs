@@ -13,6 +13,7 @@ use super::lexer;
 use super::mention::{self, Shape};
 use super::tags::{self, DefinitionKind};
 use crate::repo::Text;
+use crate::report::clipped;
 
 /// The most of one line that is parsed.
 const MAX_LINE_BYTES: usize = 1_000;
@@ -178,7 +179,7 @@ impl SourceFile {
             let (start, text) = (outline.len(), self.line(line));
             // A comment may open here and close on a line that is left out.
             let code_end = self.layout.code(line).trim_ascii_end().len();
-            outline.push_str(&text[..text.floor_char_boundary(code_end.min(MAX_LINE_BYTES))]);
+            outline.push_str(clipped(text, code_end.min(MAX_LINE_BYTES)));
             outline.push('\n');
             if self.layout.owns(statement, line) {
                 wanted.push(start..outline.len());

@@ -138,7 +138,7 @@ fn read_change(map: &CodeMap, file: &ChangedFile) -> (Vec<ChangedSymbol>, String
     if !matches!(file.content, Content::Text) || !may_be_code(&file.path) {
         return Default::default();
     }
-    let old_path = file.old_path.as_ref().unwrap_or(&file.path);
+    let old_path = file.path_before();
     let old = (file.deletions > 0).then(|| map.change.snapshot.read(Side::Old, old_path).ok());
     let old = old.flatten().map(|text| SourceFile::new(old_path, text));
     let new = (file.kind != ChangeKind::Deleted).then(|| map.source(&file.path)).flatten();

@@ -24,10 +24,7 @@ pub fn whole_diff<'a>(change: &Change, file: &'a ChangedFile) -> FileDiff<'a> {
     }
     let cells =
         |side, path: &str| notebook::source_lines(change.snapshot.read(side, path).ok()?.as_str());
-    let (old, new) = (
-        cells(Side::Old, file.old_path.as_ref().unwrap_or(&file.path)),
-        cells(Side::New, &file.path),
-    );
+    let (old, new) = (cells(Side::Old, file.path_before()), cells(Side::New, &file.path));
     for hunk in diff.hunks.to_mut() {
         hunk.lines.retain(|line| match line.new {
             Some(number) => new.as_ref().is_none_or(|lines| lines.contains(&number)),

@@ -62,7 +62,7 @@ impl Condensed {
     /// The bytes of the text of a file's diff, and how many of its lines are changed.
     pub fn size(&self, file: &ChangedFile) -> (usize, u32) {
         if !self.files.contains_key(&file.path) && !notebook::is_notebook(&file.path) {
-            return (file.diff_bytes, file.additions + file.deletions);
+            return (file.diff_bytes, file.changed_lines());
         }
         let diff = self.diff(file);
         let lines = || diff.hunks.iter().flat_map(|hunk| &hunk.lines);

@@ -201,7 +201,7 @@ impl OtherUses {
         };
         Some(Self {
             left: lines_with(Side::New, &file.path, old)?,
-            earlier: lines_with(Side::Old, file.old_path.as_ref().unwrap_or(&file.path), new)?,
+            earlier: lines_with(Side::Old, file.path_before(), new)?,
         })
     }
 

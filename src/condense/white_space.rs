@@ -18,7 +18,7 @@ pub fn condense(change: &Change, file: &ChangedFile) -> Option<FileDiff<'static>
     if alike == 0 || notebook::is_notebook(&file.path) {
         return None;
     }
-    let old = change.snapshot.read(Side::Old, file.old_path.as_ref().unwrap_or(&file.path)).ok()?;
+    let old = change.snapshot.read(Side::Old, file.path_before()).ok()?;
     let new = change.snapshot.read(Side::New, &file.path).ok()?;
     let compare_by = |key: &dyn Fn(&Text) -> String| {
         diff::hunks_by((key(&old).as_bytes(), &old), (key(&new).as_bytes(), &new)).ok()

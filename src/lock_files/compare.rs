@@ -57,7 +57,7 @@ impl LockChange {
         let is_added = file.kind == ChangeKind::Added;
         let old = match is_added {
             true => Some(PackagesByName::new()),
-            false => packages(Side::Old, file.old_path.as_ref().unwrap_or(&file.path)),
+            false => packages(Side::Old, file.path_before()),
         };
         let old = old.ok_or(LockError::Unknown)?;
         let new = match file.kind {

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::compare::{Concern, LockChange};
 use super::package::{Package, is_public_registry};
 use crate::repo::{Change, ChangedFile};
+use crate::report::clipped;
 
 const MAX_LINE_BYTES: usize = 200;
 
@@ -40,7 +41,7 @@ pub fn describe(change: &Change, file: &ChangedFile) -> Option<Vec<String>> {
     // Parsing undoes escapes, which may have kept a secret from being masked.
     let tidy = |(_, line): (Suspicion, String)| {
         let line = change.snapshot.secrets().mask(&line).split_whitespace().join(" ");
-        line[..line.floor_char_boundary(MAX_LINE_BYTES)].to_owned()
+        clipped(&line, MAX_LINE_BYTES).to_owned()
     };
     Some(lines.sorted().map(tidy).collect())
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::package::{Checksum, Package};
 use super::syntax;
-use crate::paths::file_name;
+use crate::paths::{file_name, is_listed};
 
 /// Each field but `parse` is a list with spaces between its items. A route such as `files.*.hash`
 /// leads into the parsed file, where `*` is every item or field, and `**` any depth of
@@ -151,8 +151,7 @@ const MAX_EMPTY_BYTES: usize = 2000;
 
 impl LockFormat {
     pub fn of(path: &str) -> Option<&'static LockFormat> {
-        let is_named = |name: &str| name.eq_ignore_ascii_case(file_name(path));
-        FORMATS.iter().find(|format| format.file_names.split(' ').any(is_named))
+        FORMATS.iter().find(|format| is_listed(file_name(path), format.file_names))
     }
 
     /// `None` if `text` is not in this format.

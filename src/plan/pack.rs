@@ -117,13 +117,13 @@ fn task_work(change: &Change, total: u32, extra: u32, limits: Limits) -> u32 {
 fn lines_left_out(piece: &Piece, change: &Change) -> u32 {
     let file = &change.files[piece.file];
     match piece.is_whole() {
-        true => (file.additions + file.deletions).saturating_sub(piece.changed_lines),
+        true => file.changed_lines().saturating_sub(piece.changed_lines),
         false => 0,
     }
 }
 
 pub fn work_of_files<'a>(files: impl Iterator<Item = &'a ChangedFile>) -> u32 {
-    files.fold(0, |sum, file| sum.saturating_add(FILE_WORK + file.additions + file.deletions))
+    files.fold(0, |sum, file| sum.saturating_add(FILE_WORK + file.changed_lines()))
 }
 
 fn work_of(groups: &[Group]) -> u32 {

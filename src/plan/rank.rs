@@ -15,6 +15,5 @@ pub fn risk(file: &ChangedFile, survey: &Survey) -> f64 {
         20.0
     };
     let reach = survey.file(&file.path).map_or(0, |links| links.reach);
-    kind + f64::from(file.additions + file.deletions).ln_1p().min(6.0)
-        + (reach as f64).ln_1p().min(4.0)
+    kind + f64::from(file.changed_lines()).ln_1p().min(6.0) + (reach as f64).ln_1p().min(4.0)
 }

@@ -10,10 +10,8 @@ use crate::repo::{Change, Side};
 
 /// The files that were renamed without changes, while some code still mentions the old name.
 pub fn still_mentioned(change: &Change) -> HashSet<&str> {
-    let moved = change
-        .files
-        .iter()
-        .filter(|file| file.additions + file.deletions == 0 && !is_prose(&file.path));
+    let moved =
+        change.files.iter().filter(|file| file.changed_lines() == 0 && !is_prose(&file.path));
     let names =
         moved.filter_map(|file| Some((file, file.old_path.as_ref()?))).flat_map(|(file, old)| {
             lost_names(old, &file.path).into_iter().map(|name| (name, file.path.as_str()))

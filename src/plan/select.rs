@@ -51,7 +51,7 @@ pub(super) fn rule_out(
         Content::Unreadable(why) => {
             return Some(FileDecision::Fail(Failure::new(FailureKind::Unreadable, why)));
         }
-        Content::Text if file.additions + file.deletions > 0 || old_name_is_used => return None,
+        Content::Text if file.changed_lines() > 0 || old_name_is_used => return None,
         Content::Text if matches!(file.kind, ChangeKind::Renamed) => "renamed without changes",
         Content::Text if file.mode_change.is_some() => "only its mode changed",
         Content::Text if matches!(file.kind, ChangeKind::Modified) => {

@@ -69,6 +69,15 @@ pub enum Content {
 }
 
 impl ChangedFile {
+    /// Its path on the old side, whether or not it was renamed.
+    pub fn path_before(&self) -> &str {
+        self.old_path.as_ref().unwrap_or(&self.path)
+    }
+
+    pub fn changed_lines(&self) -> u32 {
+        self.additions + self.deletions
+    }
+
     /// In an audit the file is its own base, and its hunks are made on demand.
     pub(super) fn read(
         pair: &FilePair,

@@ -11,9 +11,8 @@ use super::change::{Change, ConfigFiles};
 use super::file_list::fetch_blobs;
 use super::sides::Sides;
 use super::{ChangeKind, Side, disk, work_tree_of};
-use crate::settings::{
-    FileTouch, FolderFile, REPOSITORY_CONFIG, Settings, check_folder_file, folders_above,
-};
+use crate::paths::folders_above;
+use crate::settings::{FileTouch, FolderFile, REPOSITORY_CONFIG, Settings, check_folder_file};
 
 impl Change {
     /// Adds to `settings` what the folders say about this change, which was loaded at `dir`.

@@ -37,7 +37,7 @@ pub fn load(files: &[PathBuf], change: &Change) -> Result<Vec<PlacedRemark>> {
     let tracked: HashSet<&str> =
         change.snapshot.paths(Side::New).iter().map(String::as_str).collect();
     for (written, remarks) in by_path.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
-        let Some(file) = repository_path(&written, &tracked).and_then(|path| change.file(&path))
+        let Some(file) = tracked_path(&written, &tracked).and_then(|path| change.file(&path))
         else {
             continue;
         };
@@ -55,7 +55,7 @@ pub fn load(files: &[PathBuf], change: &Change) -> Result<Vec<PlacedRemark>> {
 
 /// A tool often names a file by its absolute path on another machine. The longest end of that path
 /// that the repository has is the file.
-fn repository_path(written: &str, tracked: &HashSet<&str>) -> Option<String> {
+fn tracked_path(written: &str, tracked: &HashSet<&str>) -> Option<String> {
     let path = written.replace('\\', "/");
     let path = path.trim_start_matches("./");
     let is_absolute = path.starts_with('/') || path.contains(":/");

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use tempfile::TempDir;
 
 use crate::agent::mcp;
+use crate::paths::normalized;
 use crate::repo::{self, Change, ConfigFiles, Privacy, Selection, Side};
 use crate::secrets::{Secrets, credentials_in_env, is_credential_variable};
 use crate::settings::{Invocation, REPOSITORY_CONFIG, RepositoryConfig, Settings};
@@ -97,11 +98,11 @@ fn resolve(
     Ok((settings, Some(base_copy)))
 }
 
-/// `config` relative to the checkout's root, if a pull request could have written it.
-fn path_in_checkout(config: &Path) -> Option<String> {
+/// `file` relative to the checkout's root, if a pull request could have written it.
+fn path_in_checkout(file: &Path) -> Option<String> {
     let workspace =
         std::env::var_os("GITHUB_WORKSPACE").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let written = std::path::absolute(config).ok()?;
+    let written = std::path::absolute(file).ok()?;
     let roots = [repo::work_tree_of(Path::new(".")), workspace].into_iter().flatten();
     // Both spellings are tried. The written one catches a link that leads out of the checkout, and
     // the resolved one a link that leads into it.
@@ -110,10 +111,10 @@ fn path_in_checkout(config: &Path) -> Option<String> {
     };
     let pairs =
         spellings(written).into_iter().cartesian_product(roots.flat_map(spellings).collect_vec());
-    pairs.into_iter().find_map(|(config, root)| {
+    pairs.into_iter().find_map(|(file, root)| {
         let relative =
-            config.strip_prefix(root).ok()?.iter().map(|name| name.to_string_lossy()).join("/");
-        crate::agent::tools::repository_path(&relative).ok()
+            file.strip_prefix(root).ok()?.iter().map(|name| name.to_string_lossy()).join("/");
+        normalized(&relative)
     })
 }
 

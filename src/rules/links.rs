@@ -4,8 +4,8 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use itertools::Itertools;
 
+use crate::paths::{folders_above, normalized};
 use crate::repo::{ReadError, Side, Snapshot, Text};
 
 const MAX_LINKS: usize = 8;
@@ -67,13 +67,6 @@ pub fn resolve(source: &str, target: &str) -> Option<String> {
     if target.starts_with(['/', '~', '\\']) {
         return None;
     }
-    let mut parts = source.split('/').dropping_back(1).collect_vec();
-    for part in target.split(['/', '\\']) {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop()?,
-            _ => parts.push(part),
-        }
-    }
-    Some(parts.join("/"))
+    let folder = folders_above(source).next_back().unwrap_or_default();
+    normalized(&format!("{folder}{}", target.replace('\\', "/")))
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::key::Origin;
 use super::values::{Effort, Globs, Name};
+use crate::paths::folders_above;
 use crate::report::Severity;
 
 /// The settings that can differ from one file to the next.
@@ -53,9 +54,4 @@ impl Folders {
     ) -> Option<T> {
         self.above(path).rev().find_map(|(folder, _)| of(folder))
     }
-}
-
-/// `a/` and `a/b/` for `a/b/c`.
-pub fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
-    path.match_indices('/').map(|(slash, _)| &path[..=slash])
 }

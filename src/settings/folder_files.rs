@@ -8,11 +8,12 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::files::REPOSITORY_CONFIG;
-use super::folder::{FolderSettings, Folders, folders_above};
+use super::folder::{FolderSettings, Folders};
 use super::organisation::{OPENS_THE_GATE, stays_at};
 use super::sources::{self, Author, GivenSetting};
 use super::table::Settings;
 use super::values::ExtraReviewer;
+use crate::paths::{file_name, folders_above};
 use crate::report::Severity;
 
 /// The config file of a folder, as the trusted side has it.
@@ -161,15 +162,14 @@ impl Settings {
     /// The old path of each moved file. Git takes a file that was moved and much edited for two
     /// files, so a new file also counts as the deleted one of its name with the strictest gate.
     fn moves(&self, touched: &[(&str, FileTouch<'_>)]) -> HashMap<String, String> {
-        let name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
         let deleted = touched.iter().filter(|(_, touch)| *touch == FileTouch::Deleted);
         let gated =
-            deleted.filter_map(|(path, _)| Some((name(path), (self.gate_for(path)?, *path))));
+            deleted.filter_map(|(path, _)| Some((file_name(path), (self.gate_for(path)?, *path))));
         let strictest = gated.into_grouping_map().min();
         let moves = touched.iter().filter_map(|(path, touch)| {
             let old = match touch {
                 FileTouch::MovedFrom(old) => old,
-                FileTouch::Added => strictest.get(&name(path))?.1,
+                FileTouch::Added => strictest.get(file_name(path))?.1,
                 FileTouch::Edited | FileTouch::Deleted => return None,
             };
             Some(((*path).to_owned(), old.to_owned()))

@@ -18,7 +18,7 @@ mod values;
 pub use environment::{parse_switch, variable};
 pub use files::{REPOSITORY_CONFIG, cache_dir, read_text, read_within};
 pub use flags::Flags;
-pub use folder::{FolderSettings, folders_above};
+pub use folder::FolderSettings;
 pub use folder_files::{FileTouch, FolderFile, check_folder_file};
 pub use invocation::{Invocation, RepositoryConfig};
 pub use key::{Key, Origin, did_you_mean, list_items};

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::tool::{Tool, ToolError, input_of, spec};
 use crate::code::CodeMap;
 use crate::model::ToolSpec;
+use crate::paths;
 use crate::repo::Change;
 use crate::rules::Rules;
 
@@ -50,21 +51,9 @@ impl<Q: Query> Tool for Builtin<Q> {
 
 /// Normalises a path that a model wrote, and denies one outside the repository. The root is `""`.
 pub fn repository_path(written: &str) -> Result<String, ToolError> {
-    let outside = || {
+    paths::normalized(written).ok_or_else(|| {
         ToolError::Denied(format!(
             "`{written}` is outside the repository. Use a path relative to its root."
         ))
-    };
-    if written.starts_with('/') {
-        return Err(outside());
-    }
-    let mut names = Vec::new();
-    for name in written.split('/') {
-        match name {
-            "" | "." => {}
-            ".." => _ = names.pop().ok_or_else(outside)?,
-            _ => names.push(name),
-        }
-    }
-    Ok(names.join("/"))
+    })
 }

@@ -9,6 +9,7 @@ use super::tool::{ToolError, protected};
 use crate::agent::listing;
 use crate::condense::whole_diff;
 use crate::model::ToolCall;
+use crate::paths::file_name;
 use crate::repo::{Change, Content, ReadError, Side};
 
 const PAGE_LINES: u32 = 300;
@@ -93,10 +94,9 @@ fn unreadable(change: &Change, path: &str, error: &ReadError) -> ToolError {
             " It exists only on the other `side`.".to_owned()
         }
         (ReadError::NotFound, None) => {
-            let name = path.rsplit('/').next();
+            let name = file_name(path);
             let paths = change.snapshot.paths(Side::New).iter();
-            let namesakes =
-                paths.filter(|other| other.rsplit('/').next() == name).take(5).join(", ");
+            let namesakes = paths.filter(|other| file_name(other) == name).take(5).join(", ");
             if namesakes.is_empty() {
                 namesakes
             } else {
