@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 use budget::Refused;
 pub use conversation::Agent;
-pub use engine::{Engine, choose_engine, missing_key};
+pub use engine::{Engine, choose_engine, engine_of, missing_key};
 pub use hooks::{CommandHooks, Hook};
 pub use limits::Limit;
 pub use run::Run;

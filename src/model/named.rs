@@ -1,6 +1,7 @@
 //! From the name that a user wrote to a service, an id, limits and prices.
 
 use super::catalog::{CATALOG, CatalogEntry, LongPrompt, Prices, Quirks, is_old_claude, plain_id};
+use super::service::is_on;
 use super::{Service, Tokens};
 use crate::settings::{Effort, ModelFacts, Settings, variable};
 
@@ -24,9 +25,7 @@ pub struct Model {
 
 impl Model {
     pub fn named(name: &str, settings: &Settings) -> Self {
-        let prefixed =
-            name.split_once('/').and_then(|(prefix, id)| Some((prefix.parse().ok()?, id)));
-        let (service, id) = prefixed.unwrap_or_else(|| (Service::ambient(), name));
+        let (service, id) = Service::of_model(name, is_on);
         let id = if service.serves_claude() { CATALOG.unalias(id) } else { id };
         let mut model = Self::listed(name, service, id, CATALOG.entry(id));
         let premium = regional_premium(service, &model.id);

@@ -73,11 +73,15 @@ pub enum Turn {
 #[derive(Debug, Clone)]
 pub struct Part {
     pub text: Arc<str>,
-    /// Cache the prompt up to here, since other conversations share it. At most two parts set this.
+    /// Cache the prompt up to here, since other conversations share it.
     pub shared: bool,
 }
 
 impl Part {
+    /// How many parts of a request may be `shared`. Claude allows four cache markers, and the
+    /// latest turns take up to two.
+    pub const MAX_SHARED: usize = 2;
+
     pub fn own(text: impl Into<Arc<str>>) -> Self {
         Self { text: text.into(), shared: false }
     }

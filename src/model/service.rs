@@ -16,12 +16,16 @@ pub enum Service {
 }
 
 impl Service {
-    /// The service for a name without a prefix. Variables like `CLAUDE_CODE_USE_BEDROCK` choose it.
-    pub(super) fn ambient() -> Self {
-        [Self::Bedrock, Self::Vertex, Self::Foundry]
-            .into_iter()
-            .find(|cloud| cloud.claude_code_switch().is_some_and(is_on))
-            .unwrap_or(Self::Anthropic)
+    /// The service of the model `name`, and the name without its prefix. Without a prefix, it is
+    /// the cloud whose variable, such as `CLAUDE_CODE_USE_BEDROCK`, `is_on`.
+    pub fn of_model(name: &str, is_on: impl Fn(&str) -> bool) -> (Self, &str) {
+        let prefixed =
+            name.split_once('/').and_then(|(prefix, id)| Some((prefix.parse().ok()?, id)));
+        prefixed.unwrap_or_else(|| {
+            let mut clouds = [Self::Bedrock, Self::Vertex, Self::Foundry].into_iter();
+            let cloud = clouds.find(|cloud| cloud.claude_code_switch().is_some_and(&is_on));
+            (cloud.unwrap_or(Self::Anthropic), name)
+        })
     }
 
     /// The variable that sends Claude Code to this cloud.

@@ -39,7 +39,7 @@ impl Estimator<'_> {
         let agents: Vec<PlannedAgent> = agents.collect();
         let batches = verdicts.iter().counts_by(|it| settings.model_and_effort(it.home()));
         let judging = batches.into_iter().sorted().map(|((model, effort), count)| {
-            let model = settings.verify_model.as_deref().unwrap_or(model);
+            let model = settings.verifier_of(model);
             let own = count as u64 * TOKENS_A_VERDICT;
             self.estimate(model, effort, own, agents.is_empty(), |_| TURNS_OF_A_VERIFIER)
         });

@@ -27,8 +27,7 @@ pub async fn verify_candidates(
     overview: &Overview,
     material: &str,
 ) {
-    let is_cached =
-        run.reviewer.settings.verify_model.as_deref().is_none_or(|it| it == finder_model);
+    let is_cached = run.reviewer.settings.verifier_of(finder_model) == finder_model;
     let material = Some(material).filter(|it| is_cached && it.len() <= MAX_MATERIAL_BYTES);
     for batch in candidates.chunks(CANDIDATES_A_VERIFIER) {
         verify(run, rank, finder_model, batch, &opening(run, batch, overview, material)).await;
@@ -113,7 +112,7 @@ async fn ask_verifier(
     let (reviewer, known) = (run.reviewer, run.progress.lock().findings.known(candidates));
     let assignment = Assignment {
         stage: Stage::Verify,
-        model: reviewer.settings.verify_model.as_deref().unwrap_or(finder_model).to_owned(),
+        model: reviewer.settings.verifier_of(finder_model).to_owned(),
         rank,
         files: candidates.iter().map(|finding| finding.place.path.clone()).unique().collect(),
         submission: Submission::for_verdicts(

@@ -43,6 +43,11 @@ impl Settings {
         self.folders.nearest(path, |folder| folder.model.as_ref()).unwrap_or(&self.model)
     }
 
+    /// The model that checks what the model `finder` found.
+    pub fn verifier_of<'a>(&'a self, finder: &'a str) -> &'a str {
+        self.verify_model.as_deref().unwrap_or(finder)
+    }
+
     pub fn effort_for(&self, path: &str) -> Effort {
         self.folders.nearest(path, |folder| folder.effort).unwrap_or(self.effort)
     }

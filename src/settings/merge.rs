@@ -1,6 +1,6 @@
 //! Applies the settings of one source after another.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use toml::Value;
 
@@ -94,13 +94,9 @@ impl MergedSettings {
 
     /// Makes the checks that span several values.
     pub fn finish(self) -> Result<Settings> {
-        let twin =
-            self.settings.reviewers.iter().map(|reviewer| &*reviewer.name).duplicates().next();
-        ensure!(
-            twin.is_none(),
-            "two reviewers are named `{}`. Rename one",
-            twin.unwrap_or_default()
-        );
+        if let Some(twin) = self.settings.reviewers.iter().map(|it| &*it.name).duplicates().next() {
+            bail!("two reviewers are named `{twin}`. Rename one");
+        }
         for (name, server) in &self.settings.mcp_servers {
             let one_transport = server.command.is_some() != server.url.is_some();
             ensure!(one_transport, "the MCP server `{name}` needs either `command` or `url`");

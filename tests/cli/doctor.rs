@@ -311,6 +311,8 @@ fn the_faults_of_a_workflow_are_named() {
         (pull, posts, "anthropic_api_key: x", 2, "Did you mean `anthropic-api-key`?"),
         (pull, posts, "anthropic-api-key: plain", 0, "is written in the file. Revoke it"),
         (pull, posts, &format!("{KEY}, verify-model: openai/gpt"), 2, "Add `openai-api-key"),
+        (pull, "env: {CLAUDE_CODE_USE_BEDROCK: 0}", "", 2, "Add `anthropic-api-key"),
+        (pull, "env: {CLAUDE_CODE_USE_BEDROCK: 1}", "", 0, "sign-in to its cloud is not checked"),
         (pull, posts, "model: '${{ vars.MODEL }}'", 0, "unknown key"),
         ("{pull_request: {types: [opened]}}", posts, KEY, 0, "Add `synchronize`"),
         ("pull_request_target", posts, KEY, 0, "anyone can spend `max-pr-cost`"),

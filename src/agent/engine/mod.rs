@@ -37,8 +37,7 @@ impl Engine {
 /// Tells the user how to get a model, if there is none and they did not choose `--engine none`.
 pub fn missing_key(settings: &Settings) -> Option<String> {
     let model = Model::named(&settings.model, settings);
-    let engine = settings.engine.unwrap_or_else(|| by_default(&model));
-    match (settings.engine, engine) {
+    match (settings.engine, engine_of(settings)) {
         (Some(EngineChoice::None), _) | (_, EngineChoice::ClaudeCode) => None,
         _ if !model.service.is_set_up() => Some(model.service.how_to_set_up().to_owned()),
         _ => settings.folder_models().find_map(|(folder, name)| {
@@ -52,7 +51,7 @@ pub fn missing_key(settings: &Settings) -> Option<String> {
 /// The engine of the run, or `None` when there is no model. Errors mean that nothing was attempted.
 pub async fn choose_engine(settings: &Settings, events: &EventLog) -> Result<Option<Arc<Engine>>> {
     let models = models_of(settings);
-    let providers = match settings.engine.unwrap_or_else(|| by_default(&models[0])) {
+    let providers = match engine_of(settings) {
         EngineChoice::None => return Ok(None),
         EngineChoice::Api => models.iter().map(model::connect).try_collect()?,
         EngineChoice::ClaudeCode => {
@@ -68,6 +67,11 @@ pub async fn choose_engine(settings: &Settings, events: &EventLog) -> Result<Opt
     let names = models.into_iter().map(|model| model.name);
     let routes = names.zip(providers.into_iter().map(Route::new)).collect();
     Ok(Some(Arc::new(Engine { routes })))
+}
+
+/// The engine that the settings name, or else the first that can run their main model.
+pub fn engine_of(settings: &Settings) -> EngineChoice {
+    settings.engine.unwrap_or_else(|| by_default(&Model::named(&settings.model, settings)))
 }
 
 fn by_default(model: &Model) -> EngineChoice {

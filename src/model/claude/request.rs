@@ -5,9 +5,6 @@ use serde_json::{Value, json};
 
 use crate::model::{Model, Part, Request, Service, ToolResult, Turn};
 
-/// The API allows four cache markers, and the latest user turns take two of them.
-const MAX_SHARED_MARKERS: usize = 2;
-
 pub fn body(model: &Model, request: &Request<'_>) -> Value {
     // Only Anthropic's own service documents `max_tokens: 0`, so a cloud is warmed with one token.
     let least_tokens = u32::from(model.service != Service::Anthropic);
@@ -32,7 +29,7 @@ pub fn body(model: &Model, request: &Request<'_>) -> Value {
 }
 
 fn messages(request: &Request<'_>) -> Vec<Value> {
-    let mut shared_markers = 0..MAX_SHARED_MARKERS;
+    let mut shared_markers = 0..Part::MAX_SHARED;
     let mut messages = Vec::new();
     for turn in request.history {
         match turn {

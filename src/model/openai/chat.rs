@@ -18,9 +18,6 @@ pub const API: Api = Api {
     usage_fields: ["prompt_tokens", "completion_tokens"],
 };
 
-/// Claude allows four cache markers, and the newest turn takes one.
-const MAX_SHARED_MARKERS: usize = 2;
-
 /// Whether the model is Claude behind a router, which caches only what is marked.
 /// <https://github.com/OpenRouterTeam/docs/blob/main/guides/best-practices/prompt-caching.mdx>
 pub fn takes_cache_markers(model: &Model) -> bool {
@@ -29,7 +26,7 @@ pub fn takes_cache_markers(model: &Model) -> bool {
 
 fn body(model: &Model, request: &Request<'_>) -> Value {
     let mut messages = vec![json!({ "role": "system", "content": request.system })];
-    let mut shared_markers = 0..MAX_SHARED_MARKERS;
+    let mut shared_markers = 0..Part::MAX_SHARED;
     for turn in request.history {
         match turn {
             Turn::User { results, parts } => {

@@ -193,8 +193,7 @@ impl FixTask<'_> {
         let role = patched.templates.render("prompts/fix-verifier", &data).map_err(bad_prompt)?;
 
         let (settings, id) = (&patched.settings, self.finding.id.to_string());
-        let model =
-            settings.verify_model.as_deref().unwrap_or(settings.model_for(self.finding.home()));
+        let model = settings.verifier_of(settings.model_for(self.finding.home()));
         let assignment =
             self.assignment(Stage::Verify, model, Submission::for_verdicts(vec![id.clone()]));
         let agents = Agents {

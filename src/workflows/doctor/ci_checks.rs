@@ -8,6 +8,7 @@ use super::ci_step::{ActionStep, is_checkout, is_expression, names, text};
 use crate::model::Service;
 use crate::settings::{
     EngineChoice, FolderFile, Invocation, KEYS, RepositoryConfig, Settings, did_you_mean,
+    parse_switch,
 };
 
 const PUSH_EVENTS: [&str; 3] = ["pull_request", "pull_request_target", "workflow_run"];
@@ -235,12 +236,8 @@ fn key_checks(step: &ActionStep, settings: &Settings) -> Vec<Check> {
 
 /// By the job's variables, since those of this machine do not apply there.
 fn service_of(step: &ActionStep, model: &str) -> Service {
-    let is_chosen =
-        |cloud: &Service| cloud.claude_code_switch().and_then(|it| step.variable(it)).is_some();
-    let cloud =
-        || [Service::Bedrock, Service::Vertex, Service::Foundry].into_iter().find(is_chosen);
-    let prefixed = model.split_once('/').and_then(|(prefix, _)| prefix.parse().ok());
-    prefixed.or_else(cloud).unwrap_or(Service::Anthropic)
+    let may_be_on = |text: String| is_expression(&text) || parse_switch(text.trim()) == Some(true);
+    Service::of_model(model, |name| step.variable(name).is_some_and(may_be_on)).0
 }
 
 fn key_check(step: &ActionStep, service: Service) -> Check {

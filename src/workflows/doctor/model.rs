@@ -82,7 +82,7 @@ fn stop_check(plan: &TrialPlan, run: &TrialRun, failure: &Failure) -> Check {
             format!("An attempt failed, and doctor's cap left no room for another: {}", errors[0]),
         ),
         FailureKind::Budget if plan.has_own_cap => {
-            let remedy = match plan.is_priced() {
+            let remedy = match plan.model.has_price() {
                 true => "To finish it, raise --trial-cost",
                 false => "A lower --effort may let it finish",
             };
@@ -164,7 +164,7 @@ fn cost_check(plan: &TrialPlan, report: &Report) -> Check {
         let remedy =
             "so budgets count each request at its worst case. Have the server report usage";
         Check::warning("cost", format!("The service counted no tokens, {remedy}"))
-    } else if plan.is_priced() {
+    } else if plan.model.has_price() {
         Check::ok("cost", format!("{} for {used}", dollars(usage.cost_usd)))
     } else {
         let remedy =

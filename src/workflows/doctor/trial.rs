@@ -8,7 +8,7 @@ use itertools::Itertools;
 use tokio_util::sync::CancellationToken;
 
 use super::sample;
-use crate::agent::missing_key;
+use crate::agent::{engine_of, missing_key};
 use crate::findings::ReviewState;
 use crate::model::{Model, RateLimits, Stop, Tokens};
 use crate::render::{duration, tokens};
@@ -125,13 +125,9 @@ impl TrialPlan {
         models.iter().map(plan).collect()
     }
 
-    pub fn is_priced(&self) -> bool {
-        self.model.has_price()
-    }
-
     /// The cap as people read it.
     pub fn cap(&self) -> String {
-        match self.is_priced() {
+        match self.model.has_price() {
             true => dollars(Some(self.settings.max_cost.0)),
             false => format!("{} tokens", tokens(self.settings.max_unpriced_tokens.get().into())),
         }
@@ -212,7 +208,12 @@ fn watch_retries(
 /// keep the sample from being reviewed.
 fn narrowed(settings: &Settings, model: &str) -> Settings {
     let (mut trial, default) = (settings.clone(), Settings::default());
-    trial.engine = Some(engine_of(settings));
+    // A review chooses one engine for all models, by its main model. If that has no key, the
+    // others may still have theirs.
+    trial.engine = match engine_of(settings) {
+        EngineChoice::None if settings.engine.is_none() => Some(EngineChoice::Api),
+        engine => Some(engine),
+    };
     (trial.model, trial.verify_model, trial.fallback_model) = (model.into(), None, None);
     (trial.include, trial.exclude) = (default.include, default.exclude);
     (trial.protected_paths, trial.task_tokens) = (default.protected_paths, default.task_tokens);
@@ -220,16 +221,6 @@ fn narrowed(settings: &Settings, model: &str) -> Settings {
     (trial.allowed_tools, trial.disallowed_tools) = (Vec::new(), Vec::new());
     (trial.reviewers, trial.folders, trial.notes) = Default::default();
     trial
-}
-
-/// A review chooses one engine for all models, by its main model.
-fn engine_of(settings: &Settings) -> EngineChoice {
-    let has_key = Model::named(&settings.model, settings).service.is_set_up();
-    let by_default = match !has_key && missing_key(settings).is_none() {
-        true => EngineChoice::ClaudeCode,
-        false => EngineChoice::Api,
-    };
-    settings.engine.unwrap_or(by_default)
 }
 
 /// Lowers the budget to the cap, or to an equal share for each of `models` if that is less.
