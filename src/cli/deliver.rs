@@ -59,6 +59,20 @@ pub fn current_folder() -> String {
     Position::at(Path::new(".")).and_then(|position| position.folder).unwrap_or_default()
 }
 
+/// Writes `text` to the file `output`, or else prints it. If the file cannot be written, the text
+/// is printed rather than lost, and this returns what to tell the user.
+pub fn save_or_print(output: Option<&Path>, text: &str) -> Result<Option<String>> {
+    let fault = match output.map(|file| fs::write(file, text)) {
+        Some(Ok(())) => return Ok(None),
+        Some(Err(error)) => {
+            Some(format!("cannot write to --output, so the result went to stdout: {error}"))
+        }
+        None => None,
+    };
+    print(text)?;
+    Ok(fault)
+}
+
 pub fn print(text: &str) -> Result<()> {
     write_out(anstream::stdout(), text.as_bytes())
 }

@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 
 use super::config::work_tree_config;
-use super::deliver::print;
+use super::deliver::save_or_print;
 use super::exit::Exit;
 use super::signals::cancel_on_signal;
 use crate::render::safe_json;
@@ -48,12 +48,9 @@ pub async fn run(args: DoctorArgs) -> Result<Exit> {
         _ => diagnosis.text(),
     };
     // An `output` from any other source is where reviews go, and must not be overwritten.
-    match flag("output").and_then(|settings| settings.output) {
-        None => print(&text)?,
-        Some(path) => std::fs::write(path, &text).or_else(|error| {
-            print(&text)?;
-            Err(anyhow!("cannot write to --output ({error}), so the result went to stdout"))
-        })?,
+    let output = flag("output").and_then(|settings| settings.output);
+    if let Some(fault) = save_or_print(output.as_deref(), &text)? {
+        bail!(fault);
     }
     Ok(match diagnosis.breakage() {
         None => Exit::Done,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::deliver::print;
+use super::deliver::save_or_print;
 use super::exit::{Exit, complain};
 use super::signals::cancel_on_signal;
 use crate::agent::missing_key;
@@ -83,16 +83,8 @@ pub async fn run(args: EvalArgs) -> Result<Exit> {
         _ => evaluation.to_text(),
     };
     let text = secrets_of(&settings)?.mask(&text).into_owned();
-    // What was paid for is printed rather than lost.
-    let unwritten = settings.output.as_ref().map(|file| std::fs::write(file, &text).err());
-    if !matches!(unwritten, Some(None)) {
-        print(&text)?;
-    }
-    if let Some(error) = unwritten.flatten() {
-        complain(
-            "error",
-            &format!("cannot write to --output, so the result went to stdout: {error}"),
-        );
+    if let Some(fault) = save_or_print(settings.output.as_deref(), &text)? {
+        complain("error", &fault);
         return Ok(Exit::Incomplete);
     }
     Ok(if evaluation.status == Status::Incomplete { Exit::Incomplete } else { Exit::Done })

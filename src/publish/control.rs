@@ -9,6 +9,7 @@ use super::context::PullRequestContext;
 use super::history::{Override, ReplyNote};
 use super::publisher::Notice;
 use super::reply::reply;
+use crate::findings::Spent;
 use crate::forge::{CommentEvent, ForgeError, Role};
 use crate::render::markdown::{code_span, sanitize_markdown_line};
 use crate::report::clipped;
@@ -141,8 +142,7 @@ async fn respond(
 ) -> Result<String, ForgeError> {
     let text = context.publisher.render("control", &data);
     if !context.history.has_answered(comment.id) {
-        let note =
-            ReplyNote { to: comment.id, cost_usd: Some(0.0), overrides, ..ReplyNote::default() };
+        let note = ReplyNote { overrides, ..ReplyNote::new(comment.id, Spent::default()) };
         reply(context, comment.thread, &text, &note).await?;
     }
     Ok(text)

@@ -87,14 +87,7 @@ async fn post(
     no_fix: Option<NoFix>,
 ) -> PostedAnswer {
     let failure = if let Some(NoFix::Failed(failure)) = no_fix { Some(failure) } else { None };
-    let (cost_usd, unpriced_tokens) = (spent.total(), spent.unpriced_tokens);
-    let note = ReplyNote {
-        to: comment.id,
-        cost_usd,
-        unpriced_tokens,
-        failed: failure.is_some(),
-        ..ReplyNote::default()
-    };
+    let note = ReplyNote { failed: failure.is_some(), ..ReplyNote::new(comment.id, spent) };
     let text = context.publisher.render("fix", data);
     let unposted =
         reply(context, thread, &text, &note).await.err().map(|error| error.posting("the answer"));
@@ -102,6 +95,6 @@ async fn post(
         text,
         dismissed: false,
         failures: failure.into_iter().chain(unposted).collect(),
-        cost_usd,
+        cost_usd: note.cost_usd,
     }
 }

@@ -53,6 +53,16 @@ pub struct Override {
 }
 
 impl ReplyNote {
+    /// For an answer to the comment `to`, at this `cost`.
+    pub fn new(to: u64, cost: Spent) -> Self {
+        Self {
+            to,
+            cost_usd: cost.total(),
+            unpriced_tokens: cost.unpriced_tokens,
+            ..Self::default()
+        }
+    }
+
     pub fn cost(&self) -> Spent {
         Spent { unpriced_tokens: self.unpriced_tokens, ..Spent::of(self.cost_usd) }
     }

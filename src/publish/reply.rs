@@ -48,7 +48,7 @@ pub async fn explain_dismissal(
         }
         _ => return Ok(()),
     };
-    let note = ReplyNote { to: comment.id, cost_usd: Some(0.0), ..ReplyNote::default() };
+    let note = ReplyNote::new(comment.id, Spent::default());
     reply(context, comment.thread, &publisher.render("reply", &data), &note).await
 }
 
@@ -78,19 +78,13 @@ pub async fn answer(
     dismissal: Option<&str>,
     spent: Spent,
 ) -> PostedAnswer {
-    let (cost_usd, unpriced_tokens) = (spent.total(), spent.unpriced_tokens);
+    let cost_usd = spent.total();
     let mut data = match answer {
         Ok(text) => json!({ "answer": sanitize_markdown(clipped(text, LONGEST_ANSWER)) }),
         Err(failure) => json!({ "failure": sanitize_markdown_line(&failure.message) }),
     };
     data["cost"] = dollars(cost_usd).into();
-    let mut note = ReplyNote {
-        to: comment.id,
-        cost_usd,
-        unpriced_tokens,
-        failed: answer.is_err(),
-        ..ReplyNote::default()
-    };
+    let mut note = ReplyNote { failed: answer.is_err(), ..ReplyNote::new(comment.id, spent) };
     let finding = context.history.finding_under(comment.thread).filter(|finding| finding.is_open());
     if let Some((reason, finding)) = dismissal.zip(finding) {
         let ruling = rule_on(context, finding, &comment.author).await;
