@@ -16,8 +16,9 @@ use tempfile::TempDir;
 
 use crate::code::CodeMap;
 use crate::findings::codec::{from_payload, to_payload};
+use crate::forge::Marker;
 use crate::lock_files::describe;
-use crate::publish::{CommentCommand, Marker};
+use crate::publish::CommentCommand;
 use crate::render::markdown::{cell, sanitize_markdown};
 use crate::repo::{Change, Selection, Side};
 use crate::report::Report;
