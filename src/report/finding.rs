@@ -1,5 +1,6 @@
 //! One defect, and where it is.
 
+use std::cmp::Reverse;
 use std::ops::Not;
 
 use schemars::JsonSchema;
@@ -78,6 +79,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// The key that findings are listed by: the gravest first, then by path and line.
+    pub(crate) fn rank(&self) -> (Reverse<Severity>, String, u32) {
+        (Reverse(self.severity), self.place.path.clone(), self.place.line)
+    }
+
     pub fn is_open(&self) -> bool {
         self.state == FindingState::Open
     }
@@ -157,9 +163,7 @@ pub struct Watch {
 
 /// Most severe first, as in every report.
 pub fn sort_findings(findings: &mut [Finding]) {
-    findings.sort_by_cached_key(|found| {
-        (std::cmp::Reverse(found.severity), found.place.path.clone(), found.place.line)
-    });
+    findings.sort_by_cached_key(Finding::rank);
 }
 
 /// A range of lines, counted from 1 as git counts them.

@@ -1,7 +1,5 @@
 //! The text of the tracking issue, and of its comments.
 
-use std::cmp::Reverse;
-
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -43,14 +41,11 @@ impl IssuePage<'_> {
 
     fn render(&self, name: &str, listed: usize) -> String {
         let Self { branch, report, state, delta } = self;
-        let by_severity = |finding: &&Finding| {
-            (Reverse(finding.severity), finding.place.path.clone(), finding.place.line)
-        };
         let in_state = |wanted| {
             state
                 .findings()
                 .filter(move |it| it.state == wanted && !it.is_stub() && !it.outside)
-                .sorted_by_key(by_severity)
+                .sorted_by_key(|it| it.rank())
         };
         let (new, open): (Vec<_>, Vec<_>) =
             in_state(FindingState::Open).partition(|it| delta.opened.contains(&it.id));
