@@ -187,7 +187,8 @@ fn every_example_of_a_command_is_accepted() {
     let text = spans_of_the_manual().map(in_full).chain(blocks_of_the_manual("sh")).join("\n");
     let examples = matches(r"(?m)(?:^|[ (])agent-review ([a-z][^#>;<|)\n]*)", &text);
     assert!(examples.len() > 40, "{examples:#?}");
-    for example in examples {
+    // `agent-review gate` is the name of a commit status.
+    for example in examples.iter().filter(|example| *example != "gate") {
         // The parser reads all that comes before `--help`, and stops at a flag or value it refuses.
         let args = example.split_whitespace().chain(["--help"]);
         let run = Repo::without_git().cli().args(args).run();
