@@ -46,7 +46,7 @@ inputs:
 
   # The settings. None has a default here, since an input would override .agent-review.toml.
   format:
-    description: "The form of the report: text, short, json, markdown, sarif, rdjsonl or html"
+    description: "The form of the report: text, short, json, markdown, sarif, rdjsonl, codequality or html"
   output:
     description: Write the report to this file instead of stdout
   plan:

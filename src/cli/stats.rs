@@ -36,7 +36,7 @@ pub async fn run(args: StatsArgs) -> Result<Exit> {
         Format::Json => |statistics| safe_json(statistics, true) + "\n",
         Format::Markdown => stats::markdown::render,
         Format::Html => stats::html::render,
-        Format::Short | Format::Sarif | Format::Rdjsonl => {
+        Format::Short | Format::Sarif | Format::Rdjsonl | Format::Codequality => {
             bail!("stats writes text, json, markdown or html. Give one of them to --format")
         }
     };

@@ -1,5 +1,6 @@
 //! Turns a [`Report`] into each output format, and keeps untrusted text harmless in all of them.
 
+mod codequality;
 pub mod html;
 mod json;
 pub mod markdown;
@@ -36,6 +37,7 @@ pub fn render(report: &Report, format: Format, color: bool) -> String {
         Format::Markdown => markdown::render(report),
         Format::Sarif => safe_json(&sarif::log(report), true) + "\n",
         Format::Rdjsonl => rdjsonl::render(report),
+        Format::Codequality => codequality::render(report),
         Format::Html => html::saved_page(&html::RunView::new(
             html::Phase::Finished,
             report.clone(),
@@ -58,13 +60,14 @@ mod tests {
         Anchor, Excerpt, Failure, FailureKind, FileReport, FileStatus, Finding, Place, Status,
     };
 
-    const FORMATS: [Format; 7] = [
+    const FORMATS: [Format; 8] = [
         Format::Short,
         Format::Text,
         Format::Json,
         Format::Markdown,
         Format::Sarif,
         Format::Rdjsonl,
+        Format::Codequality,
         Format::Html,
     ];
 

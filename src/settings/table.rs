@@ -112,7 +112,7 @@ use Access::{Limit, Run, Trusted, Tuning};
 use ValueKind::{List, Number, Switch, Table, Text};
 
 settings! {
-    /// The form of the report: text, short, json, markdown, sarif, rdjsonl or html
+    /// The form of the report: text, short, json, markdown, sarif, rdjsonl, codequality or html
     format: Format = Format::Text, Text("FORMAT"), Tuning;
     /// Write the report to this file instead of stdout
     output: Option<PathBuf> = None, Text("FILE"), Trusted;

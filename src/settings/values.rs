@@ -19,6 +19,7 @@ pub enum Format {
     Markdown,
     Sarif,
     Rdjsonl,
+    Codequality,
     Html,
 }
 

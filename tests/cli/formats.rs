@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{ModelServer, Reply, Repo, Run, assert_contains, assert_lacks, planted};
 
-const FORMATS: [&str; 6] = ["text", "json", "markdown", "sarif", "rdjsonl", "html"];
+const FORMATS: [&str; 7] = ["text", "json", "markdown", "sarif", "rdjsonl", "codequality", "html"];
 const PATH: &str = "app/(shop)/mean é.py";
 const CODE: &str = "def mean(items):\n    total = sum(items)\n    return total / len(items)\n";
 const FIX: &str = "    return total / max(len(items), 1)";
@@ -65,22 +65,30 @@ fn every_format_shows_the_finding_with_its_place_and_fix() {
     let range = json!({"start": {"line": 3}, "end": {"line": 3}});
     assert_eq!(diagnostic["location"], json!({"path": PATH, "range": range}));
     assert_eq!(diagnostic["suggestions"], json!([{"range": range, "text": FIX}]));
+
+    let entry = json!({
+        "description": "Divides by zero: An empty list raises.",
+        "check_name": "agent-review/security",
+        "fingerprint": review(&repo, &model, "json").report()["findings"][0]["id"],
+        "severity": "major",
+        "location": {"path": PATH, "lines": {"begin": 3, "end": 3}},
+    });
+    assert_eq!(review(&repo, &model, "codequality").report(), json!([entry]));
 }
 
 #[test]
-fn a_sarif_fingerprint_outlasts_moved_lines_and_a_lost_cache() {
-    let fingerprint = |code: &str, title| {
-        let run = review(
-            &Repo::with_change(&[], &[(PATH, code)]),
-            &model_that_says(title, "It raises."),
-            "sarif",
-        );
-        run.report()["runs"][0]["results"][0]["partialFingerprints"]["primaryLocationLineHash"]
-            .clone()
-    };
-    let first = fingerprint(CODE, "Divides by zero");
-    assert!(first.is_string());
-    assert_eq!(first, fingerprint(&format!("import math\n\n{CODE}"), "Fails on an empty list"));
+fn a_fingerprint_outlasts_moved_lines_and_a_lost_cache() {
+    let of_sarif = "/runs/0/results/0/partialFingerprints/primaryLocationLineHash";
+    for (format, pointer) in [("sarif", of_sarif), ("codequality", "/0/fingerprint")] {
+        let fingerprint = |code: &str, title| {
+            let (repo, model) =
+                (Repo::with_change(&[], &[(PATH, code)]), model_that_says(title, "It raises."));
+            review(&repo, &model, format).report().pointer(pointer).unwrap().clone()
+        };
+        let first = fingerprint(CODE, "Divides by zero");
+        assert!(first.is_string());
+        assert_eq!(first, fingerprint(&format!("import math\n\n{CODE}"), "Fails on an empty list"));
+    }
 }
 
 #[test]
@@ -178,6 +186,10 @@ fn only_a_complete_review_reads_as_an_all_clear() {
             assert_contains(output.lines().next().unwrap(), words);
             assert_lacks(&output, "No findings");
         }
+        assert_eq!(
+            of_one_file(status, file_status, "codequality").report()[0]["description"],
+            words
+        );
         let run = &of_one_file(status, file_status, "sarif").report()["runs"][0];
         assert_eq!(
             run["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"],

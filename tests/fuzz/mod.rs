@@ -257,8 +257,8 @@ fn a_damaged_trace_or_report_is_refused_or_printable() {
     });
     fuzz(&[report], words, |bytes| {
         let Ok(report) = serde_json::from_slice::<Report>(bytes) else { return };
-        use Format::{Html, Json, Markdown, Rdjsonl, Sarif, Short, Text};
-        for format in [Text, Short, Json, Markdown, Sarif, Rdjsonl, Html] {
+        use Format::{Codequality, Html, Json, Markdown, Rdjsonl, Sarif, Short, Text};
+        for format in [Text, Short, Json, Markdown, Sarif, Rdjsonl, Codequality, Html] {
             assert_printable(crate::render::render(&report, format, false));
         }
     });
