@@ -59,10 +59,11 @@ pub fn fence(info: &str, code: &str) -> String {
     format!("{ticks}{info}\n{code}{line_break}{ticks}")
 }
 
-/// The language of an untrusted info string, unless GitHub would do more than highlight it.
+/// The language of an untrusted info string, unless a code host would do more than highlight it.
 /// <https://github.com/github/docs/blob/main/content/get-started/writing-on-github/working-with-advanced-formatting/creating-diagrams.md>
 pub(super) fn highlighted_language(info: &str) -> &str {
-    const ACTIVE: [&str; 6] = ["suggestion", "mermaid", "math", "geojson", "topojson", "stl"];
+    const ACTIVE: [&str; 8] =
+        ["suggestion", "mermaid", "math", "geojson", "topojson", "stl", "plantuml", "glql"];
     let name =
         info.split(|c: char| !c.is_ascii_alphanumeric() && !"+#".contains(c)).next().unwrap_or("");
     if ACTIVE.iter().any(|active| name.eq_ignore_ascii_case(active)) { "" } else { name }
@@ -196,14 +197,18 @@ impl MarkdownWriter {
         self.write(&code_span(code));
     }
 
-    /// Writes the pending text. What GitHub would link, even when it is escaped, becomes code.
+    /// Writes the pending text. What a code host would link, even when it is escaped, becomes code.
     /// <https://github.com/github/docs/blob/main/content/get-started/writing-on-github/working-with-advanced-formatting/autolinked-references-and-urls.md>
+    /// <https://docs.gitlab.com/user/markdown/#gitlab-specific-references>
     fn flush(&mut self) {
         static LINKED: LazyLock<Regex> = LazyLock::new(|| {
             let address = r"(?:[a-z]*://|www\.)(?:\S*[^\s.,;:!?)])?";
+            let number = r"(?:[#!]|g[hl]-)[0-9]+";
+            let kinds = "issue|epic|work_item|vulnerability|feature_flag|cadence|wiki_page";
+            let named = format!(r"(?:\[(?:{kinds})|\*iteration):[^\s\]]*\]?");
             // Bound the part before `@`, or a long word would take quadratic time.
             Regex::new(&format!(
-                r"(?i){address}|[a-z0-9_.+-]{{0,64}}@[a-z0-9_./-]*[a-z0-9]|(?:#|gh-)[0-9]+"
+                r"(?i){address}|[a-z0-9_.+-]{{0,64}}@[a-z0-9_./-]*[a-z0-9_]|{number}|{named}"
             ))
             .expect("a valid pattern")
         });
@@ -254,6 +259,11 @@ fn escape_inline(text: &str) -> String {
         match character {
             '<' => escaped += "&lt;",
             '|' => escaped += "&#124;",
+            // GitLab's epics and milestones. It links neither after a backslash.
+            '&' if after.starts_with(|c: char| c.is_ascii_digit()) => escaped += "\\&",
+            '%' if after.starts_with(|c: char| c.is_alphanumeric() || "\"_".contains(c)) => {
+                escaped += "\\%"
+            }
             '&' if !after.starts_with([' ', '&']) => escaped += "&amp;",
             '_' if in_word => escaped.push('_'),
             '\\' | '`' | '*' | '_' | '[' | ']' | '~' | '$' => escaped.extend(['\\', character]),
@@ -263,12 +273,13 @@ fn escape_inline(text: &str) -> String {
     escaped
 }
 
-/// Escapes what would begin a heading, quote, list, table rule, workflow command or GitLab's quick action.
+/// Escapes what would begin a heading, quote, list, table rule or workflow command, or GitLab's quick
+/// action or front matter.
 fn escape_line_start(line: &str) -> String {
     let (digits, rest) =
         line.split_at(line.find(|c: char| !c.is_ascii_digit()).unwrap_or(line.len()));
     let begins_block = match digits {
-        "" => rest.starts_with(['#', '>', '-', '+', '=', ':', '/']),
+        "" => rest.starts_with(['#', '>', '-', '+', '=', ':', '/']) || rest.starts_with(";;;"),
         _ => rest.starts_with(['.', ')']) && !rest[1..].starts_with(|c: char| !c.is_whitespace()),
     };
     if begins_block { format!("{digits}\\{rest}") } else { line.to_owned() }
