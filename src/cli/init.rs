@@ -123,8 +123,7 @@ pub fn run(args: &InitArgs) -> Result<Exit> {
     if services.iter().any(|service| !matches!(service, Service::Anthropic | Service::OpenAi)) {
         steps.push("Add your provider's endpoint or sign-in, as docs/providers.md shows.".into());
     }
-    let files = if written.len() == 1 { "the file" } else { "both files" };
-    steps.push(format!("Commit {files} to the default branch."));
+    steps.push(commit_step(&written));
     steps.extend(gate_step(args, &settings));
     report(&written, &steps)
 }
@@ -137,7 +136,8 @@ fn write_pipeline(
     pipeline: Pipeline,
 ) -> Result<Exit> {
     ensure!(args.shards.is_none(), "--shards is only for GitHub. Leave it out");
-    let Pipeline { template, file, mut steps } = pipeline;
+    let Pipeline { template, file, mut steps, gate_step: own_gate_step, stage, including } =
+        pipeline;
     let action = args.action.clone().unwrap_or_else(own_action);
     let (repository, reference) =
         action.split_once('@').context("give --action as OWNER/REPO@REF")?;
@@ -145,7 +145,7 @@ fn write_pipeline(
     let variables = KEYS.iter().filter_map(|key| {
         let value = flag_value(settings, key)?;
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        Some(format!("{}: {}", key.variable(), json!(text)))
+        Some(json!({ "name": key.variable(), "value": json!(text).to_string() }))
     });
     let data = json!({
         "audit": args.audit,
@@ -153,6 +153,7 @@ fn write_pipeline(
         "reference": reference,
         // A tag such as `v1` moves, and has no files of its own.
         "release": if reference.contains('.') { reference } else { concat!("v", env!("CARGO_PKG_VERSION")) },
+        "stage": json!(stage).to_string(),
         "secrets": secrets,
         "variables": variables.collect_vec(),
         "gates": settings.has_gate(),
@@ -163,11 +164,21 @@ fn write_pipeline(
         write_unless_edited(&root.join(&file), &text, args.force)?,
         "{file} already exists. Use --force to replace it"
     );
+    let mut written = vec![file.as_str()];
+    if let Some((other, text)) = including {
+        write_unless_edited(&root.join(other), &text, true)?;
+        written.push(other);
+    }
     steps.splice(..0, placeholder_step(&action));
     steps.extend(secrets.iter().map(|name| format!("Add the secret {name} in the same way.")));
-    steps.push("Commit the file to the default branch.".to_owned());
-    steps.extend(gate_step(args, settings));
-    report(&[&file], &steps)
+    steps.push(commit_step(&written));
+    steps.extend(gate_step(args, settings).map(|usual| own_gate_step.map_or(usual, str::to_owned)));
+    report(&written, &steps)
+}
+
+fn commit_step(written: &[&str]) -> String {
+    let files = if written.len() == 1 { "the file" } else { "both files" };
+    format!("Commit {files} to the default branch.")
 }
 
 fn job_minutes(settings: &Settings) -> u64 {

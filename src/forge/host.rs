@@ -37,11 +37,18 @@ pub trait CodeHost: Sync {
     fn pipeline(&self, root: &Path, is_audit: bool) -> Option<Pipeline>;
 }
 
+#[derive(Default)]
 pub struct Pipeline {
     pub template: &'static str,
     pub file: String,
     /// What is left for the user to do, such as which token to make.
     pub steps: Vec<String>,
+    /// How to make the gate block a merge, if that is not by requiring its status.
+    pub gate_step: Option<&'static str>,
+    /// The stage of the project's pipeline that the job belongs to.
+    pub stage: Option<String>,
+    /// Another file and its new text, by which the host comes to read `file`.
+    pub including: Option<(&'static str, String)>,
 }
 
 /// The address in the variable `name`, without a final slash.

@@ -9,6 +9,7 @@ mod compare;
 mod error;
 mod gitea;
 mod github;
+mod gitlab;
 mod host;
 mod marker;
 mod rest;

@@ -10,6 +10,7 @@ use super::api::{Forge, NamedPullRequest};
 use super::ci::{CiEvent, CiJob};
 use super::gitea::GiteaKind;
 use super::github::GitHubKind;
+use super::gitlab::GitLabKind;
 use super::host::CodeHost;
 use crate::repo::open_repository;
 use crate::settings::variable;
@@ -17,7 +18,7 @@ use crate::settings::variable;
 type Host = &'static dyn CodeHost;
 
 /// GitHub is last, because other runners set its variables too.
-const HOSTS: &[Host] = &[&GiteaKind, &GitHubKind];
+const HOSTS: &[Host] = &[&GitLabKind, &GiteaKind, &GitHubKind];
 
 /// The host whose CI this is, or else GitHub.
 pub(super) fn ci_host() -> Host {

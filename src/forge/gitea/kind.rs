@@ -59,6 +59,7 @@ impl CodeHost for GiteaKind {
             template: "workflows/gitea",
             file: format!("{}/{name}.yml", in_use.unwrap_or(WORKFLOW_FOLDERS[1])),
             steps: steps.into(),
+            ..Pipeline::default()
         })
     }
 }

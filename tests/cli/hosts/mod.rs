@@ -2,6 +2,7 @@
 
 mod gitea;
 mod github;
+mod gitlab;
 mod scenarios;
 
 use crate::support::{Cli, Repo};

@@ -1,10 +1,13 @@
 //! What every test shares: a repository, a way to run the binary, and the stand-in services.
 
 pub mod cli;
+mod git;
 pub mod gitea;
 pub mod github;
+pub mod gitlab;
 pub mod model;
 pub mod repo;
+mod schemas;
 #[cfg(unix)]
 pub mod terminal;
 

@@ -102,7 +102,7 @@ async fn handle(
     }
     if let Some(service) = path.strip_prefix(&format!("/{REPOSITORY}/")) {
         hub.git_requests += 1;
-        return hub.git.serve(service, &headers, &body);
+        return hub.git.serve(&format!("x-access-token:{TOKEN}"), service, &headers, &body);
     }
     if path == "/webhook" {
         let message: Value = serde_json::from_slice(&body).unwrap();
