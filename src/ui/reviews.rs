@@ -15,9 +15,9 @@ use crate::agent::missing_key;
 use crate::render::html::{Phase, RunView};
 use crate::repo::{Change, work_tree_of};
 use crate::report::{Failure, FailureKind, Report};
-use crate::review::{Extensions, Reviewer};
+use crate::review::Reviewer;
 use crate::trace;
-use crate::workflows::{ChangeSource, local};
+use crate::workflows::{ChangeSource, habits, local, reviewer_of};
 
 /// How many branches the base field suggests.
 const SUGGESTED_BRANCHES: usize = 200;
@@ -79,7 +79,7 @@ impl Reviews {
         let recording = trace::record(&input.events, input.settings.trace.as_deref())?;
         // Starting the MCP servers may fail, and then the page keeps what it shows.
         let early_events = input.events.keep();
-        let reviewer = Reviewer::new(input, Extensions::default()).await?;
+        let reviewer = reviewer_of(input).await?;
 
         let run =
             RunView::new(Phase::Running, plan.clone(), Some(&reviewer.change), early_events.take());
@@ -110,6 +110,7 @@ impl Reviews {
     }
 
     fn finish(&self, report: Report, change: &Change, base: &str, started: jiff::Timestamp) {
+        habits::remember(&report.habits);
         let events =
             self.app.state.borrow().run.as_ref().map(|run| run.events.clone()).unwrap_or_default();
         let mut run = RunView::new(Phase::Finished, report, Some(change), events);
@@ -152,7 +153,7 @@ impl Reviews {
         let mut input = self.app.load(base).await?;
         input.settings.plan = true;
         input.settings.full |= full;
-        let planner = Reviewer::new(input, Extensions::default()).await?;
+        let planner = reviewer_of(input).await?;
         Ok((
             local::review(&planner, &self.app.source.selection, &self.app.shutdown).await?,
             planner,

@@ -10,7 +10,7 @@ use super::last_review::{self, journal_of};
 use crate::findings::{ReviewState, Store, StoredViews, reconcile_report};
 use crate::plan::has_same_patch;
 use crate::repo::{Change, Selection};
-use crate::report::{FileStatus, Report, Status, digest};
+use crate::report::{FailureKind, FileStatus, Report, Status, digest};
 use crate::review::Reviewer;
 
 /// Reviews what no earlier local review has seen. If the cache does not work, it reviews everything.
@@ -52,14 +52,16 @@ pub async fn review(
 }
 
 /// `state` without its reviews of the files that the `--full` run of `report` did not get to, so
-/// that the next run goes on with them.
+/// that the next run goes on with them. A run that merely failed, as with a wrong key, loses nothing.
 fn without_unrepeated_reviews(
     mut state: ReviewState,
     change: &Change,
     report: &Report,
 ) -> ReviewState {
-    let failed = report.files.iter().filter(|file| file.status == FileStatus::Failed);
-    for file in failed.filter_map(|file| change.file(&file.path)) {
+    let was_stopped = report.failures.iter().any(|it| it.kind == FailureKind::Cancelled);
+    let left = (report.files.iter())
+        .filter(|file| file.status == FileStatus::Failed && (was_stopped || file.queued));
+    for file in left.filter_map(|file| change.file(&file.path)) {
         if state.reviewed.get(&file.path).is_some_and(|it| has_same_patch(change, file, it)) {
             state.reviewed.by_path.remove(&file.path);
         }

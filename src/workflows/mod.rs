@@ -8,7 +8,7 @@ pub mod dismissals;
 pub mod doctor;
 pub mod eval;
 pub mod fix;
-mod habits;
+pub mod habits;
 pub mod last_review;
 pub mod local;
 pub mod progress;
@@ -18,5 +18,5 @@ mod session;
 mod source;
 pub mod stats;
 
-pub use session::{Finished, Session, check_output, require_model};
+pub use session::{Finished, Session, check_output, require_model, reviewer_of};
 pub use source::ChangeSource;

@@ -85,7 +85,8 @@ impl Session {
     }
 }
 
-async fn reviewer_of(input: ReviewInput) -> Result<Reviewer> {
+/// A reviewer whose estimates use how its models worked in other reviews on this machine.
+pub async fn reviewer_of(input: ReviewInput) -> Result<Reviewer> {
     let mut reviewer = Reviewer::new(input, Extensions::default()).await?;
     reviewer.habits = habits::recall().into();
     Ok(reviewer)

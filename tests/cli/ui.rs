@@ -151,6 +151,23 @@ fn a_stopped_review_is_incomplete_and_a_signal_still_saves_it() {
 }
 
 #[test]
+fn the_page_learns_for_estimates_as_the_terminal_does() {
+    let model = ModelServer::start(|request| planted(request).thinking(9_000));
+    let (first, second) = (Repo::with_defects(8), Repo::with_defects(2));
+    let cli = |repo: &Repo| Cli::new(&repo.root(), &first.home()).model(&model);
+    let estimate = || {
+        let on_page = Ui::start(cli(&second), &[]).state()["run"]["report"]["plan"].clone();
+        assert_eq!(on_page, cli(&second).args(["review", "--plan"]).json().report()["plan"]);
+        on_page["estimate"]["cost_usd"].as_f64().unwrap()
+    };
+    let before = estimate();
+    let ui = Ui::start(cli(&first), &["--files-per-agent=1"]);
+    assert_eq!(ui.post("/api/review", json!({})).0, 200);
+    ui.state_once("/run/phase", "finished");
+    assert_ne!(estimate(), before);
+}
+
+#[test]
 fn only_the_patch_on_offer_is_applied_and_only_once() {
     let model = ModelServer::start(|request| match request.is_finder() {
         true => {
@@ -183,18 +200,19 @@ fn only_the_patch_on_offer_is_applied_and_only_once() {
 }
 
 #[test]
-fn a_full_review_that_did_not_finish_goes_on_in_any_view() {
+fn a_full_review_that_was_stopped_goes_on_in_any_view() {
     let (repo, model) = (Repo::with_defects(1), ModelServer::planted());
-    let refusing = ModelServer::start(|_| Reply::error(401, "invalid x-api-key"));
-    let status = |args: &[&str], model| {
-        repo.cli().model(model).arg("review").args(args).json().file("src/file0.py")["status"]
-            .clone()
+    let status = |args: &[&str]| {
+        let run = repo.cli().model(&model).arg("review").args(args).json();
+        run.file("src/file0.py")["status"].clone()
     };
-    assert_eq!(status(&[], &model), "reviewed");
-    assert_eq!(status(&["--head", "feature"], &model), "unchanged");
-    assert_eq!(status(&["--full"], &refusing), "failed");
-    assert_eq!(status(&[], &model), "reviewed");
-    assert_eq!(status(&[], &model), "unchanged");
+    assert_eq!([status(&[]), status(&["--head", "feature"])], ["reviewed", "unchanged"]);
+    let silent = ModelServer::start(|_| Reply::empty().stalled());
+    let ui = Ui::start(repo.cli().model(&silent), &[]);
+    assert_eq!(ui.post("/api/review", json!({"full": true})).0, 200);
+    ui.post("/api/review/stop", json!({}));
+    ui.state_once("/run/phase", "finished");
+    assert_eq!([status(&[]), status(&[])], ["reviewed", "unchanged"]);
 }
 
 #[test]
