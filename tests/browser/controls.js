@@ -79,7 +79,10 @@ async function tellsOfAWait(page) {
   assert.match(await page.locator("#banner").innerText(), /next try in \d+s[^]*because.*Slow down/);
   await page.getByLabel("Question").fill("Are you there?");
   await page.keyboard.press("Enter");
-  await page.locator("#turns").getByText(/Waiting to try again, because.*Slow down/).waitFor();
+  await page
+    .locator("#turns")
+    .getByText(/Waiting to try again, because.*Slow down/)
+    .waitFor();
   await look(page, "waiting");
 }
 

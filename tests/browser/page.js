@@ -40,7 +40,7 @@ export async function inSteps(page, steps, prepare = async () => {}) {
 /** Waits until the review has not scrolled or grown for ten frames. */
 export function settled(page) {
   return page.locator("main").evaluate(async (main) => {
-    for (let [still, last] = [0, ""]; still < 10; ) {
+    for (let [still, last] = [0, ""]; still < 10;) {
       await new Promise(requestAnimationFrame);
       const now = `${main.scrollTop} ${main.scrollHeight}`;
       [still, last] = [now === last ? still + 1 : 0, now];

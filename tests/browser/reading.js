@@ -33,7 +33,10 @@ await onPage(PAGE, (page) =>
 );
 
 async function namesTheBranchAndCommit(page) {
-  assert.match(await page.locator("#subject").innerText(), new RegExp(`feature at ${COMMIT.slice(0, 7)}[^]*base \\w{7}`));
+  assert.match(
+    await page.locator("#subject").innerText(),
+    new RegExp(`feature at ${COMMIT.slice(0, 7)}[^]*base \\w{7}`),
+  );
 }
 
 async function goesToALineAndBack(page) {
@@ -67,6 +70,8 @@ async function keepsItsPlaceInTheAddress(page) {
   assert.equal(await page.getByLabel("Search findings and code").inputValue(), "part3");
   assert.equal(await page.getByLabel("Severity").inputValue(), "high");
   await page.keyboard.press("4");
+  await page.reload();
+  await assertInView(page.locator("#headline"));
   await page.goBack();
   await assertInView(card(page, "diff", "shop/part37.py").locator("h3"));
 
@@ -165,6 +170,7 @@ async function countsWithTheOtherFilters(page) {
   await page.getByText("The filter hides 23 open findings.").waitFor();
   await search(page, "part3");
   assert.deepEqual((await options("Category")).slice(1, 3), ["Bug (10)", "Security (0)"]);
+  assert.equal(await page.locator("#count-diff").innerText(), "10");
 }
 
 async function labelsFiles(page) {

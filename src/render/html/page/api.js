@@ -26,7 +26,10 @@ export async function post(path, body = {}, report = warn) {
 
 /**
  * The first message is the whole state. A connection that drops goes on where it was, so nothing is lost.
- * @param {{ onState: (state: State) => void, onUpdate: (update: Update) => void, onLost: (isLost: boolean) => void }} handlers
+ * @param {object} handlers
+ * @param {(state: State) => void} handlers.onState
+ * @param {(update: Update) => void} handlers.onUpdate
+ * @param {(isLost: boolean) => void} handlers.onLost
  */
 export function listen({ onState, onUpdate, onLost }) {
   const stream = new EventSource(`/api/stream?pausable=true&token=${encodeURIComponent(token)}`);

@@ -54,10 +54,15 @@ function fixedRemark({ findings }) {
   const fixed = findings.filter(({ state }) => state === "fixed");
   const titles = fixed.slice(0, NAMED).map(({ title }) => title);
   if (fixed.length > NAMED) titles.push(`and ${fixed.length - NAMED} more`);
-  return fixed.length > 0 && h("p", {}, h("button.badge.clear", {}, `${fixed.length} fixed`), withCode(titles.join("; ")));
+  return (
+    fixed.length > 0 && h("p", {}, h("button.badge.clear", {}, `${fixed.length} fixed`), withCode(titles.join("; ")))
+  );
 }
 
-/** @typedef {(run: Run, activity: import("./activity.js").Activity, noModel: string | null) => { tone: string, title: string, facts: string[], advice?: string }} Wording */
+/**
+ * @typedef {{ tone: string, title: string, facts: string[], advice?: string }} Words
+ * @typedef {(run: Run, activity: import("./activity.js").Activity, noModel: string | null) => Words} Wording
+ */
 
 /** @type {Wording} */
 const planned = ({ report }, _activity, noModel) => {
@@ -65,7 +70,8 @@ const planned = ({ report }, _activity, noModel) => {
   const files = new Set(agents.flatMap((agent) => agent.files)).size;
   const facts = [`${counted(report.files.length, "file")} changed`];
   const failed = report.files.filter((file) => file.status === "failed");
-  const advice = failed[0] && `${counted(failed.length, "file")} cannot be reviewed. ${failed[0].path}: ${failed[0].reason}`;
+  const advice =
+    failed[0] && `${counted(failed.length, "file")} cannot be reviewed. ${failed[0].path}: ${failed[0].reason}`;
   if (!report.files.length)
     return { tone: "neutral", title: "Nothing to review: no file differs from this base.", facts: [] };
   if (!files && !verdicts.length) {
@@ -94,7 +100,8 @@ const running = ({ report }, activity) => {
   const progress = `${done} of ${counted(started.length + Math.max(queued, 0), "agent")} done`;
   const [facts, waits] = [[progress, duration(activity.nowMs())], activity.waits()];
   if (activity.isCutOff) {
-    const advice = "If agent-review has ended, the files that it finished are kept, and the next review goes on from there.";
+    const advice =
+      "If agent-review has ended, the files that it finished are kept, and the next review goes on from there.";
     return { tone: "failed", title: "The connection was lost during the review.", facts, advice };
   }
   if (!waits[0]) return { tone: "running", title: "Reviewing…", facts };

@@ -17,9 +17,15 @@ export function copyButton(label, text) {
   return button;
 }
 
-/** If the browser refuses, the text stays selected in a field of its own. @param {string} text @param {HTMLElement} button */
+/**
+ * If the browser refuses, the text stays selected in a field of its own.
+ * @param {string} text
+ * @param {HTMLElement} button
+ */
 function copyBySelecting(text, button) {
-  const field = /** @type {HTMLTextAreaElement} */ (h("textarea.copied", { readonly: true, "aria-label": "Text to copy" }));
+  const field = /** @type {HTMLTextAreaElement} */ (
+    h("textarea.copied", { readonly: true, "aria-label": "Text to copy" })
+  );
   button.parentElement?.after(Object.assign(field, { value: text, onblur: () => field.remove() }));
   field.focus();
   field.select();

@@ -51,7 +51,10 @@ export function decision({ id }, proposal) {
     keepDraft(draftName, draft(draftName) ?? "");
     fill(panel, dismissForm()).querySelector("input")?.focus();
   };
-  const fix = () => (keepDraft(draftName, null), send("fix"));
+  const fix = () => {
+    keepDraft(draftName, null);
+    return send("fix");
+  };
 
   show();
   const canFix = !proposal || proposal.stage === "refused";
@@ -66,7 +69,8 @@ export function decision({ id }, proposal) {
 /** @param {Proposal} proposal @param {ButtonMaker} button */
 function proposalParts(proposal, button) {
   const { usage, number } = proposal;
-  const cost = usage.requests > 0 && h("span.muted", {}, `${dollars(usage.cost_usd)}, ${counted(usage.requests, "request")}`);
+  const cost =
+    usage.requests > 0 && h("span.muted", {}, `${dollars(usage.cost_usd)}, ${counted(usage.requests, "request")}`);
   switch (proposal.stage) {
     case "working": {
       const status = proposal.waiting ? `Waiting to try again, because ${proposal.waiting}` : "Looking for a fix…";

@@ -79,7 +79,12 @@ function leftOut({ files }) {
       h(
         "details.group",
         { open: status === "failed" && group.length <= 20 },
-        h("summary", {}, h(`span.badge.${status}`, {}, STATUS_NAMES[status]), ` ${counted(group.length, "file")}: ${reason}`),
+        h(
+          "summary",
+          {},
+          h(`span.badge.${status}`, {}, STATUS_NAMES[status]),
+          ` ${counted(group.length, "file")}: ${reason}`,
+        ),
         h("p.path", {}, group.map((file) => file.path).join("\n")),
       ),
     );

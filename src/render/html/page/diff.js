@@ -71,7 +71,8 @@ export class DiffView {
     const byPath = new Map(diffs.map((diff) => [diff.path, diff]));
     const length = diffs.flatMap(({ hunks }) => hunks).reduce((sum, { lines }) => sum + lines.length, 0);
     for (const file of report.files) {
-      const view = this.#views.get(file.path) ?? this.#add(file.path, byPath.get(file.path), length > SMALL_DIFF_LENGTH);
+      const view =
+        this.#views.get(file.path) ?? this.#add(file.path, byPath.get(file.path), length > SMALL_DIFF_LENGTH);
       view.label(file, phase === "finished");
     }
     this.#labelled = report;

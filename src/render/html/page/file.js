@@ -102,7 +102,11 @@ export class FileView {
 
   /** A line matches if it has one of the words, and it or the file's name has each of the others. */
   #search(/** @type {string[]} */ words, /** @type {string} */ names) {
-    const whole = (this.#searchText ??= this.diff?.hunks.map(({ lines }) => lines).join("\n").toLowerCase() ?? "");
+    const whole = (this.#searchText ??=
+      this.diff?.hunks
+        .map(({ lines }) => lines)
+        .join("\n")
+        .toLowerCase() ?? "");
     const terms = words.map((word) => ({ word, inName: names.includes(word), named: linesNamed(word, this.path) }));
     if (!terms.every(({ word, inName, named }) => inName || named || whole.includes(word))) return [];
     const isMatch = (/** @type {Line} */ line) => {

@@ -37,7 +37,7 @@ export class FindingList {
 /** @param {Run} run @param {Filter} filter */
 function nothingFound({ phase, findings, report }, filter) {
   if (filter.state !== "open" || findings.some((finding) => finding.state === "open")) {
-    return emptyState("Nothing matches the filter", filter.q && "The Diff tab searches the changed code too.");
+    return emptyState("Nothing matches the filter", filter.q && "The Diff tab searches the changed lines too.");
   }
   if (phase === "planned" && !report.files.length) {
     return emptyState("No changes", "Choose an earlier base, such as HEAD~1, or edit a tracked file and press Plan.");

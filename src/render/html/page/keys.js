@@ -1,6 +1,6 @@
 // The keyboard, and the bar at the foot of the review that shows its keys as buttons.
 
-import { byId, fill, h } from "./dom.js";
+import { byId, fill, h, refill } from "./dom.js";
 import { counted } from "./format.js";
 import { stopSettling } from "./scroll.js";
 
@@ -60,7 +60,7 @@ export function drawStepCounts(stopsOf) {
     const { stops, current } = stopsOf(kind);
     const all = counted(stops.length, kind, plural);
     byId(`step-${kind}`).hidden = stops.length === 0;
-    fill(/** @type {HTMLElement} */ (byId(`step-${kind}`).lastChild), current < 0 ? all : `${current + 1} of ${all}`);
+    refill(/** @type {HTMLElement} */ (byId(`step-${kind}`).lastChild), current < 0 ? all : `${current + 1} of ${all}`);
   }
 }
 

@@ -13,6 +13,9 @@ import { bringIntoView, isOnScreen, nextStop, stopSettling } from "./scroll.js";
 
 export const TABS = ["findings", "diff", "timeline", "details"];
 
+/** @type {(event: Event) => void} */
+let onFocus = () => {};
+
 export class Navigation {
   /** It takes the page's controls from any earlier one. @param {import("./view.js").RunView} view */
   constructor(view) {
@@ -33,8 +36,9 @@ export class Navigation {
       this.#leaveSearch();
     };
     // The DOM has no `onfocusin`, so the listener of an earlier run is removed by hand.
-    byId("main").removeEventListener("focusin", Navigation.#onFocus);
-    byId("main").addEventListener("focusin", (Navigation.#onFocus = ({ target }) => this.#noteFocus(target)));
+    byId("main").removeEventListener("focusin", onFocus);
+    onFocus = ({ target }) => this.#noteFocus(target);
+    byId("main").addEventListener("focusin", onFocus);
     wireKeys({
       chooseTab: (index) => this.#chooseTab(index),
       step: (kind, direction) => this.#step(kind, direction),
@@ -42,9 +46,6 @@ export class Navigation {
       switchTab: () => this.switchTab(readAddress().finding),
     });
   }
-
-  /** @type {(event: Event) => void} */
-  static #onFocus = () => {};
 
   /** @param {Partial<Address>} where @param {"push" | "replace"} [how] */
   go(where, how, focus = true) {
@@ -86,7 +87,10 @@ export class Navigation {
     this.go({ tab: "findings", ...NO_FILTER, state: "fixed" }, "push");
   }
 
-  /** If `draw` removes the card that has the focus, its new version gets that, or else the next card. @param {() => void} draw */
+  /**
+   * If `draw` removes the card that has the focus, its new version gets that, or else the next card.
+   * @param {() => void} draw
+   */
   keepingPlace(draw) {
     const focused = document.activeElement;
     const wasInCard = focused?.closest(".finding");
@@ -95,7 +99,7 @@ export class Navigation {
     const { stops, current } = this.#stops("finding");
     const card = (stops[current] ?? stops[Math.min(before, stops.length - 1)])?.element;
     if (wasInCard && !focused?.isConnected) {
-      const decision = current >= 0 && card?.querySelector(".decision:not(:empty)");
+      const decision = current >= 0 && (card?.querySelector("input") ?? card?.querySelector(".decision:not(:empty)"));
       const heir = decision instanceof HTMLElement ? decision : (card ?? byId("main"));
       heir.focus({ preventScroll: true });
       if (card && isOnScreen(card)) bringIntoView(heir, "nearest");

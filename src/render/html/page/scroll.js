@@ -2,7 +2,10 @@
 
 import { byId } from "./dom.js";
 
-/** A place that the reader can step to. @typedef {{ element: HTMLElement, spot: Partial<import("./address.js").Spot> }} Stop */
+/**
+ * A place that the reader can step to.
+ * @typedef {{ element: HTMLElement, spot: Partial<import("./address.js").Spot> }} Stop
+ */
 
 /** Parts that come into view get their true height within this many frames. */
 const FRAMES_TO_SETTLE = 8;

@@ -92,7 +92,11 @@ function drawControls({ repository, base, branches, runs, run, run_id, error, en
     !run.report.plan?.agents.length &&
     !run.report.plan?.verdicts?.length &&
     run.report.files.some((file) => file.status === "unchanged");
-  warn(ended ? "agent-review was stopped in its terminal. To go on, run `agent-review ui` and open its new address." : error);
+  warn(
+    ended
+      ? "agent-review was stopped in its terminal. To go on, run `agent-review ui` and open its new address."
+      : error,
+  );
   fill(byId("repository"), repository);
   byId("base").value = (running ? null : draft("base")) ?? base;
   fill(

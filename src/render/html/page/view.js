@@ -74,11 +74,14 @@ export class RunView {
     const passed = this.#passed;
     drawBanner(run, activity, this.noModel, () => this.navigation.showFixed());
     fill(byId("count-findings"), passed.length);
-    fill(byId("count-diff"), run.report.files.length);
     fill(byId("count-timeline"), activity.agents.size);
+    // A search counts the files that it matches, also while another tab shows.
+    if ((tab === "diff" || address.q) && this.#stale.delete("diff")) {
+      this.navigation.keepingPlace(() => this.diff.show(run, passed, address));
+    }
+    fill(byId("count-diff"), address.q ? this.diff.files.length : run.report.files.length);
     if (!this.#stale.delete(tab)) return;
     if (tab === "findings") this.navigation.keepingPlace(() => this.list.show(run, passed, address));
-    if (tab === "diff") this.navigation.keepingPlace(() => this.diff.show(run, passed, address));
     if (tab === "timeline") (this.#timeline ??= new Timeline(activity)).draw(run.phase === "running");
     if (tab === "details") drawDetails(run, activity);
   }
