@@ -8,7 +8,9 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::codec;
@@ -36,6 +38,9 @@ pub struct StoredViews {
 impl Store {
     /// What earlier runs left. Nothing, if there were none.
     pub fn load(&self) -> io::Result<StoredViews> {
+        // A journal that is only read is still in use, and must not be pruned.
+        let journal = File::options().write(true).open(&self.journal);
+        _ = journal.and_then(|file| file.set_modified(SystemTime::now()));
         let (own, others) = self.read(&self.journal)?;
         Ok(StoredViews { own, others: others.into_iter().rev().map(|(_, state)| state).collect() })
     }
@@ -65,6 +70,40 @@ impl Store {
         self.write(&Vec::from_iter(views.map(|(view, state)| (view, edit(state)))))
     }
 
+    /// Drops all but the dismissals, and returns how many open findings went. With no dismissals,
+    /// the journal and its lock are deleted.
+    ///
+    /// It fails, and changes nothing, if the journal was used after `last_use`, is locked, or holds
+    /// anything that this release cannot read without a key.
+    pub fn prune(&self, last_use: SystemTime) -> io::Result<usize> {
+        let mut lock = self.lock_file()?;
+        lock.try_lock()?;
+        let bytes = read_if_there(&self.journal)?;
+        let modified = self.journal.metadata().and_then(|file| file.modified());
+        let is_plain = |line: &[u8]| line.is_empty() || line.starts_with(b"{");
+        if modified.is_ok_and(|time| time > last_use)
+            || !bytes.split(|byte| *byte == b'\n').all(is_plain)
+        {
+            return Err(io::Error::other("the journal is in use, or cannot be read"));
+        }
+        let views = self.views_in(&bytes)?;
+        let open = views.iter().flat_map(|(_, state)| state.open());
+        let open = open.map(|finding| &finding.id).unique().count();
+        let kept = views.iter().map(|(view, it)| (view.clone(), it.clone().only_dismissals()));
+        let kept = kept.filter(|(_, state)| state.findings().next().is_some()).collect_vec();
+        if kept.is_empty() {
+            self.journal.exists().then(|| fs::remove_file(&self.journal)).transpose()?;
+            // A run that is waiting for this lock sees the mark, and takes a new one.
+            _ = fs::remove_file(self.lock_path()).and_then(|()| lock.write_all(b"deleted"));
+        } else if kept.iter().any(|(view, _)| *view == self.view) {
+            // A journal of version 1 names no view, and `import` needs it as it is.
+            return Ok(0);
+        } else if kept != views {
+            self.write(&kept)?;
+        }
+        Ok(open)
+    }
+
     fn write(&self, views: &[(String, ReviewState)]) -> io::Result<()> {
         let latest = views.iter().skip(views.len().saturating_sub(MAX_VIEWS));
         let lines: io::Result<String> =
@@ -87,12 +126,12 @@ impl Store {
         Ok((take_view(&mut views, &self.view), views))
     }
 
-    /// The views in the order in which they were last written.
     fn read_all(&self, file: &Path) -> io::Result<Vec<(String, ReviewState)>> {
-        let bytes = match fs::read(file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            other => other?,
-        };
+        self.views_in(&read_if_there(file)?)
+    }
+
+    /// The views in the order in which they were last written.
+    fn views_in(&self, bytes: &[u8]) -> io::Result<Vec<(String, ReviewState)>> {
         let open = |line: &[u8]| match line.starts_with(b"{") {
             true => serde_json::from_slice::<Value>(line).ok(),
             false => self.seal.as_ref()?.open(str::from_utf8(line).ok()?),
@@ -121,9 +160,30 @@ impl Store {
 
     fn lock(&self) -> io::Result<File> {
         fs::create_dir_all(folder_of(&self.journal))?;
-        let lock = private_file().append(true).open(self.journal.with_extension("lock"))?;
-        lock.lock()?;
-        Ok(lock)
+        let locked = || self.lock_file().and_then(|file| file.lock().map(|()| file));
+        let lock = locked()?;
+        if lock.metadata()?.len() == 0 {
+            return Ok(lock);
+        }
+        // `prune` deleted that file while this run waited for it.
+        drop(lock);
+        locked()
+    }
+
+    /// Windows cannot lock a file that is open only for appending.
+    fn lock_file(&self) -> io::Result<File> {
+        private_file().read(true).append(true).open(self.lock_path())
+    }
+
+    fn lock_path(&self) -> PathBuf {
+        self.journal.with_extension("lock")
+    }
+}
+
+fn read_if_there(file: &Path) -> io::Result<Vec<u8>> {
+    match fs::read(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        other => other,
     }
 }
 

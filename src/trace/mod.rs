@@ -6,7 +6,7 @@ mod file;
 mod log;
 mod summary;
 
-pub use cache_folder::CacheFolder;
+pub use cache_folder::{CacheFolder, MAX_CACHE_AGE, MAX_CACHE_BYTES, age_of};
 pub use event::{AgentId, Decision, Event, EventKind};
 pub use file::{Recording, Trace, record};
 pub use log::{EventLog, Kept};

@@ -41,7 +41,7 @@ pub struct Bookmarked {
 /// The journal of all local reviews of the repository at `root`.
 pub(super) fn journal_of(root: Option<&Path>) -> Option<PathBuf> {
     let name = digest(root.map(Path::to_string_lossy).as_deref());
-    Some(cache_dir()?.join("reviews").join(name).with_extension("jsonl"))
+    Some(cache_dir()?.join(super::pruning::REVIEWS_FOLDER).join(name).with_extension("jsonl"))
 }
 
 pub(super) fn store(root: &Path, view: &str) -> Result<Store> {

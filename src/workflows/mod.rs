@@ -12,6 +12,7 @@ pub mod habits;
 pub mod last_review;
 pub mod local;
 pub mod progress;
+mod pruning;
 pub mod pull_request;
 pub mod saved_reports;
 mod session;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use super::habits;
 use super::progress::{self, ProgressDisplay};
+use super::pruning::prune_cache;
 use crate::agent::missing_key;
 use crate::render::html::{Phase, RunView};
 use crate::report::Report;
@@ -77,7 +78,10 @@ impl Session {
 
     pub fn finish(self, report: Report) -> Finished {
         habits::remember(&report.habits);
-        let Reviewer { settings, change, .. } = self.reviewer;
+        let Reviewer { settings, change, events, .. } = self.reviewer;
+        if !settings.plan {
+            prune_cache(&events);
+        }
         let view = |events: Kept| {
             RunView::new(Phase::Finished, report.clone(), Some(&change), events.take())
         };

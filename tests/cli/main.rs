@@ -37,6 +37,7 @@ mod mcp;
 mod organisations;
 mod planning;
 mod providers;
+mod pruning;
 mod released;
 #[cfg(target_os = "linux")]
 mod releasing;

@@ -92,11 +92,11 @@ fn cached_traces_are_private_and_pruned() {
     for path in [&folder, &traces()[0]] {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
-    (0..60)
-        .for_each(|number| fs::write(folder.join(format!("2020{number:02}.jsonl")), "").unwrap());
+    let name = |second: u32| folder.join(format!("20200101T0000{second:02}.000000-aB3dE6.jsonl"));
+    (0..60).for_each(|second| fs::write(name(second), "").unwrap());
     repo.cli().model(&model).arg("review").run().exits(0);
     assert_eq!(traces().len(), 50);
-    assert!(!folder.join("202000.jsonl").exists() && folder.join("202059.jsonl").exists());
+    assert!(!name(0).exists() && name(59).exists());
 }
 
 #[test]

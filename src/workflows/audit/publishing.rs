@@ -18,6 +18,7 @@ use crate::report::{
     CommitId, Failure, FailureKind, Finding, FindingId, FindingState, Mode, Report, Status, digest,
 };
 use crate::settings::{cache_dir, variable};
+use crate::workflows::pruning::AUDITS_FOLDER;
 use crate::workflows::session::Finished;
 
 const RECENTLY_FIXED: usize = 10;
@@ -50,7 +51,7 @@ pub fn store(
         branch.map(|branch| digest([&branch.publisher.forge.link(Link::Repository), &branch.name]));
     let journal = match variable("AGENT_REVIEW_STATE_DIR") {
         Some(folder) => Path::new(&folder).join("audit.jsonl"),
-        None => cache_dir()?.join("audits").join(name.or(of_host)?).with_extension("jsonl"),
+        None => cache_dir()?.join(AUDITS_FOLDER).join(name.or(of_host)?).with_extension("jsonl"),
     };
     let local = || format!("refs/heads/{}", checked_out.unwrap_or_default());
     Some(Store {
