@@ -1,7 +1,7 @@
 //! Fills the prompt templates. An opening has three parts, from the most shared to the least:
 //! the overview (every agent), the material (a finder, and often its verifier) and the role.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -33,7 +33,7 @@ pub struct Overview {
     pub text: String,
     has_diffs: bool,
     /// The sources of the rules that it holds.
-    rules: Vec<String>,
+    rules: HashSet<String>,
 }
 
 impl Overview {
@@ -91,8 +91,9 @@ pub fn overview(reviewer: &Reviewer, plan: &Plan, lean: bool) -> Result<Overview
     let mut everywhere =
         reviewed.first().map(|file| reviewer.rules.for_path(&file.path)).unwrap_or_default();
     for file in &reviewed {
-        let here = reviewer.rules.for_path(&file.path);
-        everywhere.retain(|rule| here.iter().any(|other| other.source == rule.source));
+        let here: HashSet<&str> =
+            reviewer.rules.for_path(&file.path).into_iter().map(|rule| &*rule.source).collect();
+        everywhere.retain(|rule| here.contains(&*rule.source));
     }
     let (outline, unlisted) =
         outline(reviewer, plan, has_diffs, if audit { 0 } else { room(OUTLINE_TOKENS) });

@@ -2,9 +2,11 @@
 
 mod document;
 mod links;
+mod scopes;
 mod skills;
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use anyhow::bail;
 use itertools::Itertools;
@@ -14,6 +16,7 @@ pub use skills::{OWN_SKILL, Skill};
 use crate::repo::{Change, Side, Snapshot};
 use crate::secrets::{PathGlobs, path_globs};
 use document::Document;
+use scopes::{FolderRules, GovernedPaths, RuleScope};
 use skills::Skills;
 
 /// Each applies to all of the folder that these paths start from. Later ones take precedence.
@@ -38,10 +41,12 @@ const MAX_TOTAL_BYTES: usize = 2 << 20;
 #[derive(Default)]
 pub struct Rules {
     rules: Vec<Rule>,
+    index_by_text: HashMap<String, usize>,
     /// Keyed by the folder that they apply to: empty for the root, else with a final slash.
-    scopes: HashMap<String, Vec<RuleScope>>,
+    scopes: HashMap<String, FolderRules>,
     skills: Skills,
     loaded: Vec<LoadedFile>,
+    loaded_paths: HashSet<String>,
     notes: Vec<String>,
     bytes: usize,
 }
@@ -60,20 +65,15 @@ pub struct LoadedFile {
     pub role: String,
 }
 
-/// A rule file with its imports, and the files that they apply to.
-struct RuleScope {
-    /// Relative to that folder. `None` covers all of it.
-    globs: Option<PathGlobs>,
-    rules: Vec<usize>,
-}
-
 impl Rules {
     /// Loads what applies to any of `paths`. What cannot be loaded is listed in [`Self::notes`].
     pub fn load(change: &Change, paths: &[&str]) -> Self {
         let snapshot = &change.snapshot;
         let mut rules = Self::default();
         let governed: BTreeSet<&str> = paths.iter().flat_map(|path| folders(path)).collect();
+        let sorted = paths.iter().copied().sorted().collect_vec();
         for folder in governed {
+            let inside = LazyCell::new(|| GovernedPaths::below(folder, &sorted));
             let mut sources = Vec::new();
             for (name, ending) in RULE_FOLDERS {
                 let files = links::under(snapshot, &format!("{folder}{name}"), &mut rules.notes);
@@ -82,7 +82,7 @@ impl Rules {
             for source in
                 sources.into_iter().chain(RULE_FILES.map(|name| format!("{folder}{name}")))
             {
-                if let Err(error) = rules.add(snapshot, folder, &source, paths) {
+                if let Err(error) = rules.add(snapshot, folder, &source, |it| inside.scope_of(it)) {
                     rules.notes.push(format!("The rules in {source} were not loaded: {error}."));
                 }
             }
@@ -98,13 +98,9 @@ impl Rules {
 
     /// The rules for one file, the most general first.
     pub fn for_path(&self, path: &str) -> Vec<&Rule> {
-        let scopes = folders(path).flat_map(|folder| {
-            let scopes = self.scopes.get(folder).into_iter().flatten();
-            scopes.filter(move |it| {
-                it.globs.as_ref().is_none_or(|it| it.is_match(&path[folder.len()..]))
-            })
-        });
-        scopes.flat_map(|scope| &scope.rules).unique().map(|&rule| &self.rules[rule]).collect()
+        let of_folder =
+            |folder: &str| Some(self.scopes.get(folder)?.for_path(&path[folder.len()..]));
+        folders(path).filter_map(of_folder).flatten().unique().map(|it| &self.rules[it]).collect()
     }
 
     pub fn skills(&self) -> &[Skill] {
@@ -129,7 +125,7 @@ impl Rules {
         snapshot: &Snapshot,
         folder: &str,
         source: &str,
-        paths: &[&str],
+        scope_of: impl FnOnce(PathGlobs) -> Option<RuleScope>,
     ) -> anyhow::Result<()> {
         let source = &links::follow(snapshot, source)?;
         if !links::is_file(snapshot, source) {
@@ -139,16 +135,13 @@ impl Rules {
         let document = Document::parse(text.as_str());
         let patterns = document.patterns()?;
         let globs = (!patterns.is_empty()).then(|| path_globs(&patterns)).transpose()?;
-        let mut inside = paths.iter().filter_map(|path| path.strip_prefix(folder));
-        let applies = globs.as_ref().is_none_or(|globs| inside.any(|path| globs.is_match(path)));
-        if !applies || document.excludes_review() {
-            return Ok(());
-        }
+        let scope = globs.map_or(Some(RuleScope::default()), scope_of);
+        let Some(scope) = scope.filter(|_| !document.excludes_review()) else { return Ok(()) };
         if self.bytes >= MAX_TOTAL_BYTES {
             bail!("the rules loaded before them fill the limit of {} MiB", MAX_TOTAL_BYTES >> 20);
         }
         let rules = self.with_imports(snapshot, source, document);
-        self.scopes.entry(folder.to_owned()).or_default().push(RuleScope { globs, rules });
+        self.scopes.entry(folder.to_owned()).or_default().add(scope, rules);
         Ok(())
     }
 
@@ -216,14 +209,14 @@ impl Rules {
         if text.is_empty() {
             return None;
         }
-        if self.loaded.iter().all(|loaded| loaded.path != source) {
+        if self.loaded_paths.insert(source.clone()) {
             self.loaded.push(LoadedFile { path: source.clone(), role: role.to_owned() });
         }
-        self.rules.iter().position(|rule| rule.text == text).or_else(|| {
+        Some(*self.index_by_text.entry(text.to_owned()).or_insert_with(|| {
             self.bytes += text.len();
             self.rules.push(Rule { source, text: text.to_owned() });
-            Some(self.rules.len() - 1)
-        })
+            self.rules.len() - 1
+        }))
     }
 }
 

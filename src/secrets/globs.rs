@@ -14,6 +14,8 @@ pub struct PathGlobs {
 struct GlobFlags {
     negated: bool,
     folders_only: bool,
+    /// Names of folders or files that every matching path has. There may be none.
+    fixed_names: Vec<String>,
 }
 
 /// A pattern without a slash matches at any depth, and a folder covers its contents.
@@ -26,6 +28,7 @@ pub fn path_globs(patterns: &[String]) -> anyhow::Result<PathGlobs> {
         flags.push(GlobFlags {
             negated: pattern.starts_with('!'),
             folders_only: pattern.ends_with('/'),
+            fixed_names: fixed_names(pattern),
         });
         let pattern = pattern.strip_prefix('!').unwrap_or(pattern).trim_end_matches('/');
         if pattern.is_empty() {
@@ -48,7 +51,19 @@ pub fn path_globs(patterns: &[String]) -> anyhow::Result<PathGlobs> {
     Ok(PathGlobs { set: set.build()?, flags })
 }
 
+/// A choice, a class or an escape can hide a slash, so nothing after the first of them counts.
+fn fixed_names(pattern: &str) -> Vec<String> {
+    let plain = pattern.split('/').take_while(|name| !name.contains(['{', '[', '\\']));
+    let fixed = plain.filter(|name| !name.contains(['*', '?']) && !matches!(*name, "" | "."));
+    fixed.map(str::to_owned).collect()
+}
+
 impl PathGlobs {
+    /// For each pattern that can make a path match, some names that such a path has.
+    pub fn fixed_names(&self) -> impl Iterator<Item = &[String]> {
+        self.flags.iter().filter(|it| !it.negated).map(|it| &*it.fixed_names)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.flags.is_empty()
     }
