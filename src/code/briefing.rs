@@ -34,7 +34,10 @@ impl Survey {
             users.extend(all.filter(is_shown).flat_map(|it| self.unchanged_users(it).enumerate()));
             // A test is read for what it claims, which its diff shows.
             if !is_test_or_example(path) {
-                changes.extend(edges_of_changes(lines).map(|line| (*path, line)));
+                let is_in_function = |line: &u32| self.map.function_start(path, *line).is_some();
+                changes.extend(
+                    edges_of_changes(lines).filter(is_in_function).map(|line| (*path, line)),
+                );
             }
         }
 

@@ -5,12 +5,16 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use itertools::Itertools;
+
 use super::language::{Language, Quirk};
 use super::lexer::{self, QUOTED};
 
 /// Statements nested deeper than this are not told apart.
 const MAX_DEPTH: usize = 32;
 const MAX_HEAD_LINES: usize = 32;
+/// A longer statement, such as a class, is not parsed whole for an edit of one of its members.
+const MAX_WHOLE_LINES: u32 = 100;
 
 pub struct Layout {
     /// The text without comments and strings; see [`lexer::code_only`].
@@ -84,6 +88,28 @@ impl Layout {
     pub fn own_lines(&self, statement: Statement) -> impl Iterator<Item = u32> {
         let head = (statement.first..statement.last).take(MAX_HEAD_LINES);
         head.chain([statement.last]).filter(move |&line| self.owns(statement, line))
+    }
+
+    /// The lines that a parser must see to judge an edit of `lines`, in order: the statements that
+    /// hold them, one more on either side, and the head and end of each long statement around those.
+    pub fn context_of(&self, lines: RangeInclusive<u32>) -> Vec<u32> {
+        let is_long = |it: &Statement| {
+            it.last - it.first > MAX_WHOLE_LINES
+                && *lines.end() <= it.last
+                && !lines.clone().any(|line| self.owns(*it, line))
+        };
+        let outer = Vec::from_iter(self.around(*lines.start()).into_iter().take_while(is_long));
+        let parent = outer.last().map(|it| it.id);
+        let member = |line| self.around(line).into_iter().find(|it| it.parent == parent);
+        let first = member(*lines.start()).map_or(*lines.start(), |it| it.first);
+        let last = member(*lines.end()).map_or(*lines.end(), |it| it.last);
+
+        let starting_at = |line| self.statements.partition_point(|it| it.first < line);
+        let before = self.statements[..starting_at(first)].last().and_then(|it| member(it.first));
+        let after = self.statements.get(starting_at(last + 1)).and_then(|it| member(it.first));
+        let whole = before.map_or(first, |it| it.first)..=after.map_or(last, |it| it.last);
+        let own = outer.iter().flat_map(|it| self.own_lines(*it));
+        own.chain(whole).sorted().dedup().collect()
     }
 
     /// Whether `word` stands anywhere outside comments and strings.

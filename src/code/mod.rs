@@ -107,7 +107,14 @@ impl CodeMap {
             return true;
         }
         let replacement = format!("{replacement}\n");
-        syntax::breaks(source.text.as_str(), first.start..last.end, &replacement, source.language)
+        source.breaks_context(lines, &replacement).unwrap_or_else(|| {
+            syntax::breaks(
+                source.text.as_str(),
+                first.start..last.end,
+                &replacement,
+                source.language,
+            )
+        })
     }
 
     fn paths(&self) -> &[String] {

@@ -11,6 +11,7 @@ use super::language::{Language, Quirk};
 use super::layout::{Layout, Statement};
 use super::lexer;
 use super::mention::{self, Shape};
+use super::syntax;
 use super::tags::{self, DefinitionKind};
 use crate::repo::Text;
 use crate::report::clipped;
@@ -138,6 +139,21 @@ impl SourceFile {
         };
         let above = (1..statement.first).rev().take(MAX_COMMENT_LINES).take_while(is_comment);
         above.last().unwrap_or(statement.first)..=statement.last
+    }
+
+    /// As [`syntax::breaks`], but it reads only the code around `lines`, so that a file is not parsed
+    /// once for each finding. `None` if that code is not well-formed by itself, and so cannot tell.
+    pub fn breaks_context(&self, lines: RangeInclusive<u32>, replacement: &str) -> Option<bool> {
+        let (language, context) = (self.language, self.layout.context_of(lines.clone()));
+        let text_of = |is_wanted: &dyn Fn(&u32) -> bool| -> String {
+            context.iter().copied().filter(is_wanted).map(|line| self.line(line)).collect()
+        };
+        let opening = if language.has(Quirk::PhpTags) && context[0] > 1 { "<?php\n" } else { "" };
+        let above = opening.to_owned() + &text_of(&|line| line < lines.start());
+        let (old, below) = (text_of(&|it| lines.contains(it)), text_of(&|it| it > lines.end()));
+        let (text, span) = ([&*above, &old, &below].concat(), above.len()..above.len() + old.len());
+        syntax::is_well_formed(&text, language)
+            .then(|| syntax::breaks(&text, span, replacement, language))
     }
 
     /// A line with its ending, placed exactly as [`Layout::code`] is.

@@ -16,6 +16,14 @@ const LONGEST_PARSE: Duration = Duration::from_secs(3);
 const STACK_FOR_A_BYTE: usize = 256;
 const SPARE_STACK: usize = 1 << 20;
 
+pub fn is_well_formed(text: &str, language: &Language) -> bool {
+    let parses = |mut parser| parse(&mut parser, text, None).is_some_and(|it| errors(&it) == 0);
+    text.len() <= MAX_PARSED_BYTES
+        && stray_brackets(text, language) == 0
+        && (!language.has(Quirk::IndentedBlocks) || misindented(text, language) == 0)
+        && language.parser().is_none_or(parses)
+}
+
 /// Whether putting `replacement` in place of `span`, both whole lines, adds a syntax error.
 pub fn breaks(text: &str, span: Range<usize>, replacement: &str, language: &Language) -> bool {
     let edited = [&text[..span.start], replacement, &text[span.end..]].concat();

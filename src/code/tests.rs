@@ -74,6 +74,51 @@ fn an_edit_breaks_the_syntax_only_when_it_adds_an_error() {
     }
 }
 
+/// A file, what opens it, a member that it has many of, and what closes it.
+#[rustfmt::skip]
+const LONG_FILES: &[(&str, &str, &str, &str)] = &[
+    ("a.py", "import a\n", "@b\ndef f(x):\n    if x:\n        g(x,\n          1)\n    else:\n        h()\n\nY = 1\n", ""),
+    ("a.py", "class A:\n", "    def f(x):\n        try:\n            g(x)\n        except E:\n            h()\n\n", "z = 1\n"),
+    ("a.rs", "impl A {\n", "    #[inline]\n    fn f() {\n        // One.\n        g(1);\n    }\n\n", "}\n"),
+    ("A.java", "class A {\n", "  int x;\n  void f() {\n    if (a) {\n      g(1);\n    }\n  }\n", "}\n"),
+    ("a.js", "const all = [\n", "  {\n    a: 1,\n    b() {\n      g(1);\n    },\n  },\n", "];\n"),
+    ("a.go", "package a\n", "func f() {\n\tswitch x {\n\tcase 1:\n\t\tg(1)\n\t}\n}\n", ""),
+    ("a.c", "#ifdef A\n", "static int\nf(void)\n{\n  g(1);\n}\n", "#endif\n"),
+    ("a.php", "<?php\n", "function f()\n{\n    g(1);\n}\n", ""),
+    ("a.kt", "class A {\n", "  fun f() {\n    g(1)\n  }\n", "}\n"),
+];
+
+#[test]
+fn the_code_around_an_edit_judges_it_as_the_whole_file_does() {
+    let (random, mut verdicts) = (&mut fastrand::Rng::with_seed(1), Vec::new());
+    for &(path, opening, member, closing) in LONG_FILES {
+        let text = [opening, &member.repeat(40), closing].concat();
+        let source = source(path, &text);
+        for _ in 0..60 {
+            let first = random.u32(1..source.text.line_count());
+            let last = first + random.u32(..2);
+            let span = source.layout.span(first).start..source.layout.span(last).end;
+            let old = &text[span.clone()];
+            let new = match random.u8(..6) {
+                0 => old.replace('1', "2"),
+                1 => old.repeat(2),
+                2 => format!("  {old}"),
+                3 => old.replacen(['(', '{', ':', ';', ','], "", 1),
+                4 => "\n".to_owned(),
+                _ => source.line(random.u32(2..10)).to_owned(),
+            };
+            let Some(verdict) = source.breaks_context(first..=last, &new) else {
+                continue;
+            };
+            let whole = syntax::breaks(&text, span, &new, source.language);
+            assert_eq!(verdict, whole, "{path}:{first}: {old:?} to {new:?}");
+            verdicts.push(verdict);
+        }
+    }
+    let counts = verdicts.into_iter().counts();
+    assert!(counts[&true] > 100 && counts[&false] > 200, "{counts:?}");
+}
+
 #[test]
 fn ambiguous_text_does_not_overflow_the_stack() {
     let text = format!("a;\nfn g() {{\n{}", "(,".repeat(30_000));

@@ -3,11 +3,13 @@
 //! The run may have overlapped with another, run in a job with no state, or reviewed the same
 //! code on another branch. No verifier is at hand here, so in doubt both findings are kept.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use itertools::Itertools;
 
 use super::identity::{dismissal_covers, new_id, same_body, same_code, same_place, same_title};
+use super::nearby::PlaceIndex;
 use super::quote_index::without_layout;
 use super::reconcile::{Dismissal, Fact, Observation, Observations, reconcile};
 use super::state::ReviewState;
@@ -23,7 +25,7 @@ pub fn observations_of(report: &Report, state: &ReviewState) -> Observations {
     });
     let (open, closed): (Vec<_>, Vec<_>) = unmentioned.partition(|known| known.is_open());
     let announced = open.iter().copied().filter(|known| !state.unannounced.contains(&known.id));
-    let quiet = likely_repeats(&findings, announced);
+    let quiet = likely_repeats(&findings, announced.collect(), state);
 
     // The run did not know these, so nothing says where their code is in the commit that it saw.
     let is_other_commit = state.head() != report.subject.head.as_ref();
@@ -53,13 +55,13 @@ pub fn observations_of(report: &Report, state: &ReviewState) -> Observations {
 
 /// Those of `new` that stand on the code of an `announced` finding of the same kind. No verifier has
 /// compared the two, so both are kept, but the second gets no comment.
-fn likely_repeats<'a>(
+fn likely_repeats(
     new: &[Observation],
-    announced: impl Iterator<Item = &'a Finding>,
+    announced: PlaceIndex,
+    state: &ReviewState,
 ) -> Vec<FindingId> {
-    let announced = announced.into_group_map_by(|known| &known.place.path);
     let repeats = new.iter().map(|seen| &seen.finding).filter(|new| {
-        announced.get(&new.place.path).into_iter().flatten().any(|known| {
+        in_file_near(new, &announced, state).any(|known| {
             known.category == new.category
                 && known.severity >= new.severity
                 && is_on_code_of(known, new)
@@ -116,7 +118,7 @@ pub fn adopt<'a>(
     let code_of = |it: &Finding| (without_layout(&it.place.code), it.scope.clone());
     let homeless = state.findings().filter(|known| is_gone(&known.place.path));
     let homeless = homeless.into_group_map_by(|known| code_of(known));
-    let by_path = state.findings().into_group_map_by(|known| &known.place.path);
+    let places = LazyCell::new(|| PlaceIndex::from_iter(state.findings()));
     let (same_id, others): (Vec<_>, Vec<_>) =
         theirs.unique_by(|finding| (&finding.id, &finding.place.path)).partition(|finding| {
             state
@@ -126,10 +128,9 @@ pub fn adopt<'a>(
     let mut used: HashSet<_> = same_id.iter().map(|finding| finding.id.clone()).collect();
     let mut adopted = same_id.into_iter().cloned().collect_vec();
     for finding in others {
-        let in_file = by_path.get(&finding.place.path).into_iter().flatten();
-        let twin = in_file
+        let twin = in_file_near(finding, &places, state)
             .filter(|known| is_on_code_of(known, finding))
-            .chain(homeless.get(&code_of(finding)).into_iter().flatten())
+            .chain(homeless.get(&code_of(finding)).into_iter().flatten().copied())
             .find(|known| says_the_same(known, finding) && !used.contains(&known.id));
         let is_taken = |id: &_| used.contains(id) || state.finding(id).is_some();
         let id = match twin {
@@ -141,6 +142,16 @@ pub fn adopt<'a>(
         adopted.push(Finding { id, ..finding.clone() });
     }
     adopted.into_iter().map(|finding| Observation { finding, fact: Fact::Reported }).collect()
+}
+
+/// The findings in `index` whose own place is in the file of `new`, and may be on its code.
+fn in_file_near<'a>(
+    new: &'a Finding,
+    index: &'a PlaceIndex,
+    state: &'a ReviewState,
+) -> impl Iterator<Item = &'a Finding> {
+    let near = index.near(new).into_iter().filter_map(|id| state.finding(id));
+    near.filter(|known| known.place.path == new.place.path)
 }
 
 /// The two may be about different commits, so equal code counts as much as equal lines.

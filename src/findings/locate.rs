@@ -1,18 +1,22 @@
 //! Finds the code of earlier findings again, and says whether their verdicts still stand.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::file_index::{FileIndex, FileIndexes};
 use super::quote_index::{
-    FileIndex, FileIndexes, line_hash, place_at, resembling, small_hash, squeeze, words,
+    IndexOnDemand, QuoteIndex, line_hash, place_at, resembling, small_hash, squeeze,
+    without_layout, words,
 };
 use super::watch::Watcher;
 use crate::code::CodeMap;
 use crate::repo::{Change, ChangeKind, Side};
-use crate::report::{Anchor, Finding, FindingSource, FindingState, Place, Watch, digest};
+use crate::report::{
+    Anchor, Finding, FindingSource, FindingState, PartialDigest, Place, Watch, digest,
+};
 use crate::secrets::MASK;
 
 /// How alike a line must be to the quoted one to count as an edit of it.
@@ -40,6 +44,10 @@ pub struct Locator {
     code: CodeMap,
     files: FileIndexes,
     watcher: Watcher,
+    /// All changed files in one index, with each file's position in place of a line's number.
+    whole_change: IndexOnDemand<QuoteIndex>,
+    /// The new path of each renamed file, by its old one.
+    renames: OnceLock<HashMap<String, String>>,
 }
 
 /// Code that may be that of a finding. The lowest `rank` is the likeliest.
@@ -60,12 +68,9 @@ enum Likeness {
 
 impl Locator {
     pub fn new(change: Arc<Change>, code: CodeMap) -> Self {
-        Self {
-            watcher: Watcher::new(change.clone(), code.clone()),
-            change,
-            code,
-            files: FileIndexes::default(),
-        }
+        let (files, whole_change, renames): (FileIndexes, _, _) = Default::default();
+        let watcher = Watcher::new(change.clone(), code.clone(), files.clone());
+        Self { change, code, files, watcher, whole_change, renames }
     }
 
     pub fn file(&self, path: &str) -> Arc<FileIndex> {
@@ -137,7 +142,7 @@ impl Locator {
         let followed: Vec<Finding> =
             earlier.par_iter().map(|finding| self.follow_citations(finding)).collect();
         let sightings: Vec<_> =
-            followed.par_iter().map(|finding| self.sightings(finding)).collect();
+            followed.par_iter().map(|finding| self.sightings(finding, None)).collect();
 
         // The same line can stand in several places, each with a finding of its own. The likeliest
         // pairs are made first, so that a mended finding does not jump onto another's line.
@@ -163,6 +168,18 @@ impl Locator {
                 None => self.not_found(finding),
             });
         placed.collect()
+    }
+
+    /// `finding` at its place after a fix of the files `edited`. Its code can have moved to no other
+    /// file, and a verifier will judge it, so the rest of the change is not read.
+    pub fn follow_fix(&self, finding: &Finding, edited: &[&str]) -> Finding {
+        let finding = self.follow_citations(finding);
+        let likeliest = self.sightings(&finding, Some(edited)).into_iter().min_by_key(|it| it.rank);
+        let place = likeliest.map_or_else(
+            || self.last_known_place(&finding),
+            |it| Place { outdated: it.rank.0 == Likeness::SameCodeOnly, ..it.place },
+        );
+        Finding { place, ..finding }
     }
 
     /// Puts a finding that a verifier confirmed on the lines that now hold its failure: those that
@@ -242,7 +259,7 @@ impl Locator {
         }
     }
 
-    fn not_found(&self, mut finding: Finding) -> (Finding, CodeStatus) {
+    fn not_found(&self, finding: Finding) -> (Finding, CodeStatus) {
         let status = match finding.place.outdated {
             _ if finding.state == FindingState::Fixed => CodeStatus::Mended,
             false if self.is_removed(&finding) => CodeStatus::Removed,
@@ -254,14 +271,17 @@ impl Locator {
             }
             _ => CodeStatus::Changed,
         };
+        (Finding { place: self.last_known_place(&finding), suggestion: None, ..finding }, status)
+    }
+
+    fn last_known_place(&self, finding: &Finding) -> Place {
         let path = self.new_path(&finding.place.path).to_owned();
         // A verifier is shown the lines around its number, so those of an edit of it are best.
-        let edit = self.edit_of(&path, &finding.place).filter(|edit| self.may_hold(&finding, edit));
+        let edit = self.edit_of(&path, &finding.place).filter(|edit| self.may_hold(finding, edit));
         let (line, end_line) = edit.map_or((finding.place.line, finding.place.end_line), |edit| {
             (edit.line, edit.end_line)
         });
-        finding.place = Place { path, line, end_line, outdated: true, ..finding.place };
-        (Finding { suggestion: None, ..finding }, status)
+        Place { path, line, end_line, outdated: true, ..finding.place.clone() }
     }
 
     /// [`Watch::change`] as it is now, for a finding in the file `path`.
@@ -295,7 +315,8 @@ impl Locator {
         finding
     }
 
-    fn sightings(&self, finding: &Finding) -> Vec<Sighting> {
+    /// Code that has left its file is looked for in the files `among`, or else in the whole change.
+    fn sightings(&self, finding: &Finding, among: Option<&[&str]>) -> Vec<Sighting> {
         let (old, path) = (&finding.place, self.new_path(&finding.place.path));
         let is_there = self.file(path).new_text().is_some();
         let mut copies = match old.anchor {
@@ -308,7 +329,10 @@ impl Locator {
         let is_movable = !is_there || squeeze(&old.code).len() >= MOVABLE_CHARS;
         let in_place = copies.iter().any(|copy| self.scope(copy) == finding.scope);
         if !in_place && is_movable && finding.state != FindingState::Fixed {
-            copies.extend(self.copies_elsewhere(old).into_iter().filter(|copy| copy.path != path));
+            let paths = among.map_or_else(|| self.files_that_may_hold(&old.code), <[_]>::to_vec);
+            copies.extend(
+                self.copies_in_diffs(&paths, old).into_iter().filter(|copy| copy.path != path),
+            );
         }
         let sighting = |place: Place| {
             let here = Finding { place: Place { outdated: false, ..place }, ..finding.clone() };
@@ -354,8 +378,8 @@ impl Locator {
         nearest.map(|lines| place_at(path, text, lines, place.anchor)).collect()
     }
 
-    /// The copies of the code of `place` in the diff of any file.
-    fn copies_elsewhere(&self, place: &Place) -> Vec<Place> {
+    /// The copies of the code of `place` in the diffs of the files `paths`.
+    fn copies_in_diffs(&self, paths: &[&str], place: &Place) -> Vec<Place> {
         // The search reads files before they are masked.
         let word = place
             .code
@@ -363,12 +387,29 @@ impl Locator {
             .flat_map(words)
             .max_by_key(|word| word.len())
             .unwrap_or_default();
-        let files = self.change.files.iter().filter(|file| file.kind != ChangeKind::Deleted);
-        let paths = files.map(|file| file.path.as_str()).collect_vec();
         let has_word = |bytes: &[u8]| memchr::memmem::find(bytes, word.as_bytes()).is_some();
-        let with_word = self.change.snapshot.scan(&paths, has_word, |path, _| path.to_owned());
+        let with_word = self.change.snapshot.scan(paths, has_word, |path, _| path.to_owned());
         let copies = with_word.iter().flat_map(|path| self.copies(path, place));
         copies.filter(|copy| self.file(&copy.path).in_diff(copy.line)).collect()
+    }
+
+    /// Some changed files, among them all that have a copy of `code`.
+    fn files_that_may_hold(&self, code: &str) -> Vec<&str> {
+        let (files, code) = (&self.change.files, without_layout(code));
+        let index = self.whole_change.get(|| {
+            QuoteIndex::from_lines((0..).zip(files).filter_map(|(at, file)| {
+                let text = self.change.snapshot.read(Side::New, &file.path).ok()?;
+                Some((at, without_layout(text.as_str())))
+            }))
+        });
+        let likely: Vec<usize> = match index.filter(|_| !code.is_empty()) {
+            Some(index) => {
+                index.find(&code).iter().map(|it| *it.start() as usize).dedup().collect()
+            }
+            None => (0..files.len()).collect(),
+        };
+        let likely = likely.into_iter().map(|at| &files[at]);
+        likely.filter(|file| file.kind != ChangeKind::Deleted).map(|file| &*file.path).collect()
     }
 
     /// The lines of the file `path` that look most like an edit of the code of `place`, if any do.
@@ -392,9 +433,13 @@ impl Locator {
             Err(_) => String::new(),
         };
         let causes = finding.raised_for.iter().filter_map(|path| self.change.snapshot.blob(path));
-        let parts =
-            finding.places().map(around).chain(causes.map(|blob| digest([blob]))).collect_vec();
-        ["false", "true"].map(|in_diff| digest(parts.iter().map(String::as_str).chain([in_diff])))
+        let own = match finding.place.outdated {
+            true => self.file(&finding.place.path).begin_digest(),
+            false => PartialDigest::default().with(around(&finding.place)),
+        };
+        let others = finding.places().skip(1).map(around).chain(causes.map(|blob| digest([blob])));
+        let all = others.fold(own, PartialDigest::with);
+        ["false", "true"].map(|in_diff| all.clone().with(in_diff).finish())
     }
 
     /// See [`Finding::scope`].
@@ -409,6 +454,10 @@ impl Locator {
 
     /// Where the file that was at `path` is now.
     fn new_path<'a>(&'a self, path: &'a str) -> &'a str {
-        self.change.renamed_to(path).filter(|_| self.change.file(path).is_none()).unwrap_or(path)
+        let renames = self.renames.get_or_init(|| {
+            let files = self.change.files.iter().rev();
+            files.filter_map(|file| Some((file.old_path.clone()?, file.path.clone()))).collect()
+        });
+        renames.get(path).filter(|_| self.change.file(path).is_none()).map_or(path, String::as_str)
     }
 }

@@ -5,8 +5,10 @@
 
 mod adopt;
 pub mod codec;
+mod file_index;
 pub mod identity;
 mod locate;
+mod nearby;
 mod quote_index;
 mod reconcile;
 mod seal;
@@ -16,6 +18,7 @@ mod watch;
 
 pub use adopt::{adopt, merge_states, observations_of, reconcile_report, with_published};
 pub use locate::{CodeStatus, Locator};
+pub use nearby::{LineMap, PlaceIndex};
 pub use quote_index::{place_at, resembling, squeeze};
 pub use reconcile::{Delta, Dismissal, Fact, Observation, Observations, reconcile};
 pub use seal::Seal;

@@ -1,127 +1,21 @@
-//! Looks up quoted code in a file, however it is spaced. A file is indexed once for all its findings.
+//! Looks up quoted code in a file, however it is spaced.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::{Range, RangeInclusive};
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use itertools::Itertools;
-use parking_lot::Mutex;
 
-use crate::repo::{Change, ChangeKind, Hunk, LineKind, Side, Text};
+use crate::repo::{Hunk, LineKind, Text};
 use crate::report::{Anchor, Place, digest};
 
-/// Findings come file by file, so it is enough to keep the indexes of a few files.
-const FILES_KEPT: usize = 32;
+/// An index costs about as much as this many searches without one.
+const SEARCHES_WITHOUT_INDEX: usize = 16;
+/// A text is indexed in blocks of this many bytes.
+const BLOCK: usize = 4;
 /// How many lines away from the expected one a resemblance is looked for.
 const RESEMBLANCE_REACH: u32 = 500;
-
-#[derive(Default)]
-pub struct FileIndexes(Mutex<HashMap<String, Arc<FileIndex>>>);
-
-pub struct FileIndex {
-    /// The new file, or the old one if it was deleted.
-    pub text: Option<Arc<Text>>,
-    pub is_deleted: bool,
-    pub present: QuoteIndex,
-    pub removed: QuoteIndex,
-    /// The new lines of each hunk, in order.
-    hunks: Vec<Range<u32>>,
-    without_layout: OnceLock<QuoteIndex>,
-    line_hashes: OnceLock<HashSet<String>>,
-    /// For each number of lines from the top, their rolling hash and how many are not blank.
-    rolling: OnceLock<Vec<(u32, u32)>>,
-}
-
-impl FileIndexes {
-    pub fn get(&self, change: &Change, path: &str) -> Arc<FileIndex> {
-        if let Some(index) = self.0.lock().get(path) {
-            return index.clone();
-        }
-        let index = Arc::new(FileIndex::of(change, path));
-        let mut kept = self.0.lock();
-        if kept.len() >= FILES_KEPT {
-            kept.clear();
-        }
-        kept.insert(path.to_owned(), index.clone());
-        index
-    }
-}
-
-impl FileIndex {
-    fn of(change: &Change, path: &str) -> Self {
-        let file = change.file(path);
-        let is_deleted = file.is_some_and(|file| file.kind == ChangeKind::Deleted);
-        let hunks = file.filter(|_| !is_deleted).map(|file| change.hunks(file)).unwrap_or_default();
-        let text = change.snapshot.read(if is_deleted { Side::Old } else { Side::New }, path).ok();
-        Self {
-            present: text.as_deref().map(|text| QuoteIndex::of(text, squeeze)).unwrap_or_default(),
-            removed: QuoteIndex::removed(&hunks),
-            hunks: hunks.iter().map(Hunk::new_range).collect(),
-            text,
-            is_deleted,
-            without_layout: OnceLock::new(),
-            line_hashes: OnceLock::new(),
-            rolling: OnceLock::new(),
-        }
-    }
-
-    /// The new file, if there is one that can be read.
-    pub fn new_text(&self) -> Option<&Text> {
-        self.text.as_deref().filter(|_| !self.is_deleted)
-    }
-
-    /// The lines of each copy of `code` in the new file, also after a formatter has been over it.
-    pub fn copies(&self, code: &str) -> Vec<RangeInclusive<u32>> {
-        let Some(text) = self.new_text() else { return Vec::new() };
-        let whole_lines = |index: &QuoteIndex, normalize: fn(&str) -> String| {
-            let wanted = normalize(code);
-            let found = index.find(&wanted).into_iter();
-            found.filter(|lines| normalize(&text.lines(lines.clone())) == wanted).collect_vec()
-        };
-        let exact = whole_lines(&self.present, squeeze);
-        let index = self.without_layout.get_or_init(|| QuoteIndex::of(text, without_layout));
-        let reformatted = whole_lines(index, without_layout)
-            .into_iter()
-            .filter(|lines| !exact.iter().any(|same| same.contains(lines.start())));
-        reformatted.chain(exact.clone()).collect()
-    }
-
-    /// Whether some line of the new file has this [`line_hash`].
-    pub fn has_line(&self, hash: &str) -> bool {
-        self.line_hashes.get_or_init(|| self.lines().map(line_hash).collect()).contains(hash)
-    }
-
-    /// A hash of the new file as it would be without `lines`. Blank lines do not count.
-    pub fn hash_without(&self, lines: Range<u32>) -> u32 {
-        const FACTOR: u32 = 16_777_619;
-        let rolling = self.rolling.get_or_init(|| {
-            let running = self.lines().scan((0_u32, 0), |(hash, count), line| {
-                if !line.trim().is_empty() {
-                    (*hash, *count) =
-                        (hash.wrapping_mul(FACTOR).wrapping_add(small_hash(line)), *count + 1);
-                }
-                Some((*hash, *count))
-            });
-            [(0, 0)].into_iter().chain(running).collect()
-        });
-        let above = |line: u32| rolling[(line.saturating_sub(1) as usize).min(rolling.len() - 1)];
-        let [(before, _), (through, counted), (whole, all)] =
-            [lines.start, lines.end, u32::MAX].map(above);
-        whole.wrapping_add(
-            before.wrapping_sub(through).wrapping_mul(FACTOR.wrapping_pow(all - counted)),
-        )
-    }
-
-    fn lines(&self) -> impl Iterator<Item = &str> {
-        self.new_text().into_iter().flat_map(|text| text.as_str().lines())
-    }
-
-    pub fn in_diff(&self, line: u32) -> bool {
-        self.hunks
-            .get(self.hunks.partition_point(|hunk| hunk.end <= line))
-            .is_some_and(|hunk| hunk.contains(&line))
-    }
-}
 
 /// The lines of a file as one string, in which each offset can be traced back to its line.
 #[derive(Default)]
@@ -129,16 +23,33 @@ pub struct QuoteIndex {
     text: String,
     /// The offset at which each line ends, and its number.
     ends: Vec<(usize, u32)>,
+    /// The offsets of each pair of blocks.
+    offsets: IndexOnDemand<HashMap<[u8; 2 * BLOCK], Vec<usize>>>,
+}
+
+/// An index that is built only once it has been missed often enough to pay for itself.
+#[derive(Default)]
+pub struct IndexOnDemand<T> {
+    index: OnceLock<T>,
+    searches: AtomicUsize,
+}
+
+impl<T> IndexOnDemand<T> {
+    /// `build` must not use rayon's threads, whose work may be waiting for this very index.
+    pub fn get(&self, build: impl FnOnce() -> T) -> Option<&T> {
+        let is_due = self.searches.fetch_add(1, Ordering::Relaxed) >= SEARCHES_WITHOUT_INDEX;
+        is_due.then(|| self.index.get_or_init(build))
+    }
 }
 
 impl QuoteIndex {
-    fn of(text: &Text, normalize: fn(&str) -> String) -> Self {
+    pub fn of(text: &Text, normalize: fn(&str) -> String) -> Self {
         let numbers = 1..=text.line_count();
         Self::from_lines(numbers.filter_map(|number| Some((number, normalize(text.line(number)?)))))
     }
 
     /// The removed lines, each numbered as the line of the new file that follows its gap.
-    fn removed(hunks: &[Hunk]) -> Self {
+    pub fn removed(hunks: &[Hunk]) -> Self {
         Self::from_lines(hunks.iter().flat_map(|hunk| {
             let mut next = hunk.new_range().start;
             hunk.lines.iter().filter_map(move |line| {
@@ -148,7 +59,7 @@ impl QuoteIndex {
         }))
     }
 
-    fn from_lines(lines: impl Iterator<Item = (u32, String)>) -> Self {
+    pub fn from_lines(lines: impl Iterator<Item = (u32, String)>) -> Self {
         let mut index = Self::default();
         for (number, line) in lines {
             index.text += &line;
@@ -161,11 +72,37 @@ impl QuoteIndex {
     pub fn find(&self, needle: &str) -> Vec<RangeInclusive<u32>> {
         let line_at =
             |offset: usize| self.ends[self.ends.partition_point(|(end, _)| *end <= offset)].1;
+        let starts = self.starts_by_index(needle.as_bytes()).unwrap_or_else(|| self.starts(needle));
+        let lines = |start| line_at(start)..=line_at(start + needle.len() - 1);
+        starts.into_iter().map(lines).dedup().collect()
+    }
+
+    fn starts(&self, needle: &str) -> Vec<usize> {
         let finder = memchr::memmem::Finder::new(needle);
         let next = |from: usize| Some(from + finder.find(self.text.as_bytes().get(from..)?)?);
-        let starts =
-            std::iter::successors(next(0).filter(|_| !needle.is_empty()), |start| next(start + 1));
-        starts.map(|start| line_at(start)..=line_at(start + needle.len() - 1)).dedup().collect()
+        let first = next(0).filter(|_| !needle.is_empty());
+        std::iter::successors(first, |start| next(start + 1)).collect()
+    }
+
+    /// `None` if there is no index yet, or `needle` may be too short to hold two whole blocks.
+    fn starts_by_index(&self, needle: &[u8]) -> Option<Vec<usize>> {
+        let text = self.text.as_bytes();
+        let pair_at = |bytes: &[u8], at: usize| bytes.get(at..)?.first_chunk().copied();
+        let offsets = self.offsets.get(|| {
+            (0..).step_by(BLOCK).map_while(|at| Some((pair_at(text, at)?, at))).into_group_map()
+        })?;
+        let mut starts = Vec::new();
+        // The needle may begin anywhere in a block. For each such place, its rarest pair is tried.
+        for shift in 0..BLOCK {
+            let pairs = (shift..).step_by(BLOCK).map_while(|at| {
+                Some((at, offsets.get(&pair_at(needle, at)?).map_or(&[][..], Vec::as_slice)))
+            });
+            let (at, found) = pairs.min_by_key(|(_, found)| found.len())?;
+            let likely = found.iter().filter_map(|offset| offset.checked_sub(at));
+            starts.extend(likely.filter(|start| text[*start..].starts_with(needle)));
+        }
+        starts.sort_unstable();
+        Some(starts)
     }
 }
 
@@ -180,9 +117,14 @@ pub fn resembling(
     let last = text.line_count().min(near.saturating_add(RESEMBLANCE_REACH));
     let starts = (near.min(last).saturating_sub(RESEMBLANCE_REACH).max(1)..=last)
         .sorted_by_key(|line| line.abs_diff(near));
-    let scored = starts.rev().map(|line| {
-        (line, strsim::sorensen_dice(&wanted, &squeeze(&text.lines(line..=line + extra_lines))))
-    });
+    // Texts of very different lengths cannot be alike, and comparing them is slow.
+    let may_be_alike = |other: &str| {
+        let [own, other] = [&*wanted, other].map(|text| text.len() as f64 - 1.0);
+        2.0 * own.min(other) + 1.0 >= likeness * (own + other)
+    };
+    let texts = starts.rev().map(|line| (line, squeeze(&text.lines(line..=line + extra_lines))));
+    let texts = texts.filter(|(_, other)| may_be_alike(other));
+    let scored = texts.map(|(line, other)| (line, strsim::sorensen_dice(&wanted, &other)));
     let (line, best) = scored.max_by(|a, b| a.1.total_cmp(&b.1))?;
     (best >= likeness && !wanted.is_empty()).then_some(line..=line + extra_lines)
 }
@@ -227,6 +169,26 @@ pub fn line_hash(line: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_index_finds_what_a_plain_search_does() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut indexed = 0;
+        for _ in 0..40 {
+            let text: String =
+                (0..300).map(|_| if random.u8(..8) == 0 { 'b' } else { 'a' }).collect();
+            let index = QuoteIndex::from_lines([(1, text.clone())].into_iter());
+            for _ in 0..60 {
+                let start = random.usize(..text.len());
+                let found = &text[start..text.len().min(start + random.usize(..30))];
+                let needle = found.to_owned() + random.choice(["", "", "b"]).unwrap();
+                let Some(starts) = index.starts_by_index(needle.as_bytes()) else { continue };
+                assert_eq!(starts, index.starts(&needle), "{needle} in {text}");
+                indexed += 1;
+            }
+        }
+        assert!(indexed > 500, "{indexed}");
+    }
 
     #[test]
     fn any_run_of_lines_is_found_however_it_is_spaced() {

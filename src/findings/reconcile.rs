@@ -110,10 +110,9 @@ pub fn reconcile(
             state.unannounced.remove(id);
         }
     }
-    delta
-        .opened
-        .extract_if(.., |id| observations.quiet.contains(id))
-        .for_each(|id| _ = state.unannounced.remove(&id));
+    for id in observations.quiet.iter().filter(|id| delta.opened.remove(id)) {
+        state.unannounced.remove(id);
+    }
     for (path, fingerprint) in observations.reviewed {
         state.reviewed.set(path, fingerprint);
     }

@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 
+use super::file_index::FileIndexes;
 use super::quote_index::{small_hash, words};
 use crate::code::{CodeMap, is_everyday, module_name};
 use crate::paths::{file_name, is_document, is_test};
@@ -24,17 +25,30 @@ const MENTIONS_IN_A_FILE: usize = 12;
 pub struct Watcher {
     change: Arc<Change>,
     code: CodeMap,
+    files: FileIndexes,
     files_hash: OnceLock<u32>,
     /// For each word, the first few changed files that hold it or have it as their name.
     files_by_word: OnceLock<HashMap<String, Vec<usize>>>,
     module_counts: OnceLock<HashMap<String, usize>>,
     paths_by_hash: OnceLock<HashMap<u32, usize>>,
+    /// The name of every file, written backwards, in order.
+    reversed_names: OnceLock<Vec<String>>,
 }
 
 impl Watcher {
-    pub fn new(change: Arc<Change>, code: CodeMap) -> Self {
-        let (files_hash, files_by_word, module_counts, paths_by_hash) = Default::default();
-        Self { change, code, files_hash, files_by_word, module_counts, paths_by_hash }
+    pub fn new(change: Arc<Change>, code: CodeMap, files: FileIndexes) -> Self {
+        let (files_hash, files_by_word, module_counts, paths_by_hash, reversed_names) =
+            Default::default();
+        Self {
+            change,
+            code,
+            files,
+            files_hash,
+            files_by_word,
+            module_counts,
+            paths_by_hash,
+            reversed_names,
+        }
     }
 
     /// The rare names that `finding` is about: that of its function, those that both its code and
@@ -49,10 +63,8 @@ impl Watcher {
         let subjects = words(&place.code)
             .filter(|name| words(&said).contains(name) && !words(&above).contains(name));
         let files = said.split(|it: char| !it.is_alphanumeric() && !"._-".contains(it));
-        let files = files.map(|it| it.trim_matches('.')).filter(|it| {
-            it.contains('.')
-                && self.change.snapshot.paths(Side::New).iter().any(|path| path.ends_with(it))
-        });
+        let files = files.map(|it| it.trim_matches('.'));
+        let files = files.filter(|it| it.contains('.') && self.ends_a_file_name(it));
         let names = function.as_deref().into_iter().chain(subjects).chain(files).unique();
         let rare = names.filter(|name| {
             !is_everyday(name)
@@ -61,6 +73,16 @@ impl Watcher {
                 && self.files_with(name).len() <= RARE_NAME_FILES
         });
         rare.take(MAX_NAMES).map(str::to_owned).collect()
+    }
+
+    fn ends_a_file_name(&self, ending: &str) -> bool {
+        let reversed = |name: &str| name.chars().rev().collect::<String>();
+        let names = self.reversed_names.get_or_init(|| {
+            let paths = self.change.snapshot.paths(Side::New).iter();
+            paths.map(|path| reversed(file_name(path))).sorted().collect()
+        });
+        let start = reversed(ending);
+        names.get(names.partition_point(|it| *it < start)).is_some_and(|it| it.starts_with(&start))
     }
 
     /// A hash of the code that has the names of `watch`, and the files that it is in. A file is
@@ -93,13 +115,11 @@ impl Watcher {
         if watch.names.iter().any(|name| name == file_name(path)) {
             return Some(small_hash(&self.change.snapshot.blob(path)?));
         }
-        let text = self.change.snapshot.read(Side::New, path).ok()?;
+        let file = self.files.get(&self.change, path);
+        let text = file.new_text()?;
         let own = (path == finding.place.path).then(|| self.code.surroundings(&finding.place));
-        let lines = (1..).zip(text.as_str().lines()).filter(|(number, line)| {
-            watch.names.iter().any(|name| line.contains(name) && words(line).contains(&&**name))
-                && own.as_ref().is_none_or(|own| !own.contains(number))
-        });
-        let lines = lines.map(|(number, _)| number).take(MENTIONS_IN_A_FILE);
+        let is_elsewhere = |line: &u32| own.as_ref().is_none_or(|own| !own.contains(line));
+        let lines = file.lines_with(&watch.names, MENTIONS_IN_A_FILE, is_elsewhere).into_iter();
         let parts = lines.map(|line| self.code.near(path, line..=line)).dedup().collect_vec();
         let is_watched = watch.files.contains(&small_hash(path))
             || parts.iter().any(|lines| self.change.edits(path, lines));

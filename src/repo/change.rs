@@ -145,8 +145,8 @@ impl Change {
                 }
             })
         };
-        let mut near = file.hunks.iter().take_while(|hunk| hunk.new_start <= *lines.end());
-        file.kind == ChangeKind::Added || near.any(is_edited)
+        file.kind == ChangeKind::Added
+            || diff::hunks_around(&file.hunks, lines).iter().any(is_edited)
     }
 
     pub fn renamed_to(&self, old_path: &str) -> Option<&str> {

@@ -1,12 +1,14 @@
 //! Hunks as git and GitHub cut them. Their lines and headings are taken from the masked files and
 //! not from libgit2, so that a hunk that shows only part of a secret still hides it.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use git2::{DiffOptions, Patch};
 
 use super::Text;
 use super::text::from_utf16;
+
+pub(super) const CONTEXT_LINES: u32 = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Hunk {
@@ -42,6 +44,13 @@ impl Hunk {
     }
 }
 
+/// Those of a file's `hunks` that may show or border on these `lines` of the new file.
+pub fn hunks_around<'a>(hunks: &'a [Hunk], lines: &RangeInclusive<u32>) -> &'a [Hunk] {
+    let up_to_last = &hunks[..hunks.partition_point(|hunk| hunk.new_start <= *lines.end())];
+    let before = up_to_last.partition_point(|hunk| hunk.new_start < *lines.start());
+    &up_to_last[before.saturating_sub(1)..]
+}
+
 /// One side of a file: its bytes decide what changed, and its text is what is shown.
 pub struct FileVersion {
     pub bytes: Vec<u8>,
@@ -60,9 +69,7 @@ pub fn hunks_by(
     if before.is_empty() {
         return Ok(all_added(new));
     }
-    let mut options = DiffOptions::new();
-    options.force_text(true).indent_heuristic(true).context_lines(3).interhunk_lines(0);
-    let patch = Patch::from_buffers(before, None, after, None, Some(&mut options))?;
+    let patch = Patch::from_buffers(before, None, after, None, Some(&mut options(CONTEXT_LINES)))?;
     let mut hunks = Vec::new();
     for number in 0..patch.num_hunks() {
         let (header, length) = patch.hunk(number)?;
@@ -92,6 +99,22 @@ pub fn hunks_by(
     Ok(hunks)
 }
 
+pub(super) fn options(context_lines: u32) -> DiffOptions {
+    let mut options = DiffOptions::new();
+    options.force_text(true).indent_heuristic(true).context_lines(context_lines).interhunk_lines(0);
+    options
+}
+
+/// Turns the `hunks` of a part of `old`, which has so many `lines` above it, into those of the whole.
+pub fn move_down(hunks: &mut [Hunk], lines: u32, old: &Text) {
+    for hunk in hunks.iter_mut() {
+        let numbers =
+            hunk.lines.iter_mut().flat_map(|line| [&mut line.old, &mut line.new]).flatten();
+        numbers.chain([&mut hunk.old_start, &mut hunk.new_start]).for_each(|it| *it += lines);
+    }
+    add_headings(hunks, old);
+}
+
 /// A new file's one hunk.
 pub fn all_added(text: &Text) -> Vec<Hunk> {
     let added = |number| DiffLine {
@@ -109,7 +132,7 @@ pub fn all_added(text: &Text) -> Vec<Hunk> {
 }
 
 /// As in git, a hunk's heading is the nearest earlier line that starts like a name.
-fn add_headings(hunks: &mut [Hunk], old: &Text) {
+pub(super) fn add_headings(hunks: &mut [Hunk], old: &Text) {
     let (mut heading, mut searched) = ("", 1);
     for hunk in hunks {
         let earlier = (searched..hunk.old_start).rev().filter_map(|number| old.line(number));

@@ -3,12 +3,15 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::rewrite::{Replacement, rewrite};
+use super::rewrite::{RawFile, Replacement, Splice};
 use super::{Hunk, LineKind, Text, diff};
 use crate::secrets::{MASK, Secrets};
+
+/// Beyond the lines that an edit replaces, a diff needs this many to place and frame its hunks.
+const DIFF_MARGIN: u32 = 100;
 
 #[derive(Debug, Clone)]
 pub struct FileEdit {
@@ -25,6 +28,24 @@ impl FileEdit {
     pub fn new(path: &str, before: Option<Arc<Text>>, after: &str) -> Result<Self> {
         let hunks =
             line_hunks(before.as_deref().unwrap_or(&Text::default()), &Text::unmasked(after))?;
+        Self::of_hunks(path, before, hunks)
+    }
+
+    /// The edit that puts `text` in place of `lines`. It does not read the rest of the file.
+    pub fn replacing(path: &str, before: Arc<Text>, lines: Range<u32>, text: &str) -> Result<Self> {
+        let first = lines.start.min(before.line_count()).saturating_sub(DIFF_MARGIN).max(1);
+        let end = lines.end.saturating_add(DIFF_MARGIN);
+        let kept = |range: Range<u32>| range.map_while(|at| before.line(at));
+        let old = kept(first..end).flat_map(|line| [line, "\n"]);
+        let new = kept(first..lines.start).chain([text]).chain(kept(lines.end..end));
+        let new = new.flat_map(|line| [line, "\n"]);
+        let (old, new) = (String::from_iter(old), String::from_iter(new));
+        let mut hunks = line_hunks(&Text::unmasked(old), &Text::unmasked(new))?;
+        diff::move_down(&mut hunks, first - 1, &before);
+        Self::of_hunks(path, Some(before), hunks)
+    }
+
+    fn of_hunks(path: &str, before: Option<Arc<Text>>, hunks: Vec<Hunk>) -> Result<Self> {
         // Writing a line back as we see it would destroy what we do not see of it.
         let is_lossy =
             |text: &str| text.contains(MASK) || text.contains(char::REPLACEMENT_CHARACTER);
@@ -53,25 +74,9 @@ impl FileEdit {
     /// The file's `current` bytes with the edit, wherever its lines have moved. It fails if they
     /// were edited themselves.
     pub fn apply(&self, current: Option<&[u8]>, secrets: &Secrets) -> Result<Vec<u8>> {
-        let (path, mut replacements) = (&self.path, replacements(&self.hunks));
-        match &self.before {
-            None => ensure!(current.is_none(), "{path} exists already"),
-            Some(before) => {
-                let now =
-                    Text::new(current.with_context(|| format!("{path} is gone"))?, secrets, false);
-                let meanwhile = self::replacements(&line_hunks(before, &now)?);
-                ensure!(
-                    !self.is_pinned || meanwhile.is_empty(),
-                    "{path} has changed since this patch was made, so nothing was written"
-                );
-                for replacement in &mut replacements {
-                    replacement.lines = moved(&replacement.lines, &meanwhile)
-                        .with_context(|| format!("its lines of {path} were edited meanwhile"))?;
-                }
-            }
-        }
-        rewrite(current.unwrap_or_default(), &replacements)
-            .with_context(|| format!("cannot edit {path}"))
+        let mut file = EditedFile::open(self, current, secrets)?;
+        file.add(self)?;
+        Ok(file.bytes)
     }
 
     /// The text that takes the place of `lines`, if the edit changes no others.
@@ -88,6 +93,69 @@ impl FileEdit {
         }
         text.extend(kept(next..lines.end() + 1));
         Some(text.join("\n")).filter(|text| !text.contains(MASK))
+    }
+}
+
+/// A file that takes one edit after another, without being compared anew for each.
+pub struct EditedFile {
+    /// With all edits so far.
+    pub bytes: Vec<u8>,
+    opened: RawFile,
+    /// What the edits were made on, and how the file differed from that when it was opened.
+    before: Option<Arc<Text>>,
+    meanwhile: Vec<Replacement>,
+    /// The edits so far, in the order of their lines in `opened`.
+    splices: Vec<Splice>,
+}
+
+impl EditedFile {
+    /// The file with the `current` bytes, for `edit` and others that were made on the same text.
+    pub fn open(edit: &FileEdit, current: Option<&[u8]>, secrets: &Secrets) -> Result<Self> {
+        let (path, before, bytes) = (&edit.path, edit.before.clone(), current.unwrap_or_default());
+        let meanwhile = match (&before, current) {
+            (None, None) => Vec::new(),
+            (None, Some(_)) => bail!("{path} exists already"),
+            (Some(_), None) => bail!("{path} is gone"),
+            (Some(before), _) => {
+                replacements(&line_hunks(before, &Text::new(bytes, secrets, false))?)
+            }
+        };
+        let opened = RawFile::new(bytes)?;
+        Ok(Self { bytes: bytes.to_vec(), opened, before, meanwhile, splices: Vec::new() })
+    }
+
+    /// Whether it still stands for a file with the `current` bytes, and `edit` is one of its edits.
+    pub fn can_take(&self, edit: &FileEdit, current: Option<&[u8]>) -> bool {
+        let texts = self.before.as_ref().zip(edit.before.as_ref());
+        texts.is_some_and(|(own, other)| Arc::ptr_eq(own, other)) && current == Some(&self.bytes)
+    }
+
+    /// Makes `edit` wherever its lines have moved, or fails and changes nothing.
+    pub fn add(&mut self, edit: &FileEdit) -> Result<()> {
+        let (path, mut new) = (&edit.path, Vec::new());
+        ensure!(
+            !edit.is_pinned || (self.meanwhile.is_empty() && self.splices.is_empty()),
+            "{path} has changed since this patch was made, so nothing was written"
+        );
+        for Replacement { lines, text } in replacements(&edit.hunks) {
+            let is_free = |lines: &Range<u32>| {
+                let later =
+                    &self.splices[self.splices.partition_point(|it| it.lines.end < lines.start)..];
+                let mut near = later.iter().take_while(|it| it.lines.start <= lines.end);
+                !near.any(|it| touches(lines, &it.lines))
+            };
+            let lines = moved(&lines, &self.meanwhile).filter(is_free);
+            let lines =
+                lines.with_context(|| format!("its lines of {path} were edited meanwhile"))?;
+            let splice = self.opened.splice(Replacement { lines, text });
+            new.push(splice.with_context(|| format!("cannot edit {path}"))?);
+        }
+        for splice in new {
+            let at = self.splices.partition_point(|it| it.lines.end <= splice.lines.start);
+            self.splices.insert(at, splice);
+        }
+        self.bytes = self.opened.with(&self.splices);
+        Ok(())
     }
 }
 
@@ -118,9 +186,7 @@ fn replacements(hunks: &[Hunk]) -> Vec<Replacement> {
 fn moved(lines: &Range<u32>, others: &[Replacement]) -> Option<Range<u32>> {
     let mut shift = 0;
     for Replacement { lines: other, text } in others {
-        // An insertion depends on the lines on both sides of it.
-        let margin = u32::from(lines.is_empty());
-        if other.start < lines.end + margin && lines.start < other.end + margin {
+        if touches(lines, other) {
             return None;
         }
         if other.end <= lines.start {
@@ -128,4 +194,11 @@ fn moved(lines: &Range<u32>, others: &[Replacement]) -> Option<Range<u32>> {
         }
     }
     Some(lines.start.checked_add_signed(shift)?..lines.end.checked_add_signed(shift)?)
+}
+
+/// Whether a replacement of `other` disturbs one of `lines`.
+fn touches(lines: &Range<u32>, other: &Range<u32>) -> bool {
+    // An insertion depends on the lines on both sides of it.
+    let margin = u32::from(lines.is_empty());
+    other.start < lines.end + margin && lines.start < other.end + margin
 }

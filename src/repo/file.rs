@@ -1,6 +1,7 @@
 //! One changed file: what kind it is, and its hunks.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -9,7 +10,8 @@ use super::compare::FilePair;
 use super::diff::{self, FileVersion};
 use super::file_list::{FileEntry, SUBMODULE, SYMLINK};
 use super::{
-    Hunk, LineKind, MAX_FILE_BYTES, MaskedSecret, ReadError, Snapshot, classify, lfs, notebook,
+    Hunk, LineKind, MAX_FILE_BYTES, MaskedSecret, ReadError, Snapshot, classify, lfs, long_diff,
+    notebook,
 };
 use crate::paths;
 use crate::secrets::leak_in_protected;
@@ -38,7 +40,8 @@ pub struct ChangedFile {
     pub generated: bool,
     /// Secrets that the old version did not hold.
     pub added_secrets: Vec<MaskedSecret>,
-    pub(super) hunks: Vec<Hunk>,
+    /// Shared, since each proposed fix makes a copy of the change.
+    pub(super) hunks: Arc<[Hunk]>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -107,7 +110,7 @@ impl ChangedFile {
             diff_bytes: 0,
             generated: false,
             added_secrets: Vec::new(),
-            hunks: Vec::new(),
+            hunks: Arc::default(),
         };
         file.content = match entry.mode {
             SYMLINK => Content::Symlink,
@@ -174,7 +177,9 @@ impl ChangedFile {
             }
         };
         let (old, new) = (snapshot.version(old_entry, old), snapshot.version(new_entry, new));
-        let mut hunks = match diff::hunks(&old, &new) {
+        let is_data = paths::is_data_or_asset(&self.path) || notebook::is_notebook(&self.path);
+        let compare = if is_data { long_diff::hunks } else { diff::hunks };
+        let mut hunks = match compare(&old, &new) {
             Ok(hunks) => hunks,
             Err(error) => return Content::Unreadable(error.message().to_owned()),
         };
@@ -190,7 +195,7 @@ impl ChangedFile {
         let longest_added = self.count(&hunks, cells.as_ref());
         self.added_secrets = added_secrets(&old, &new);
         if !audit {
-            self.hunks = hunks;
+            self.hunks = hunks.into();
         }
 
         // Both versions need the header, so that a change cannot hide a file by adding one.

@@ -19,6 +19,7 @@ mod git;
 mod history;
 mod index;
 mod lfs;
+mod long_diff;
 pub mod notebook;
 mod partial;
 mod patch;
@@ -36,7 +37,7 @@ mod writer;
 
 pub use change::{Change, ConfigFiles, Privacy};
 pub use diff::{DiffLine, Hunk, LineKind};
-pub use edit::FileEdit;
+pub use edit::{EditedFile, FileEdit};
 pub use error::ReadError;
 pub use file::{ChangeKind, ChangedFile, Content, LINE_TOO_LONG, TOO_LARGE};
 pub use folder_files::{name_in_repository, work_tree_folder_files};

@@ -14,59 +14,85 @@ pub struct Replacement {
     pub text: Vec<String>,
 }
 
-/// `bytes` after `replacements`, which are in order and do not overlap. New lines get the encoding
-/// of the file and the ending of the line that they replace or follow.
-pub fn rewrite(bytes: &[u8], replacements: &[Replacement]) -> Result<Vec<u8>> {
-    let (encoding, mark_length) = encoding_of(bytes);
-    let (mark, body) = bytes.split_at(mark_length);
-    let [lf, crlf] = [encode("\n", encoding)?, encode("\r\n", encoding)?];
-    let old = split_lines(body, &lf, &crlf);
-    let usual = old.first().map_or(&*lf, |line| line.ending);
-    let usual = if usual.is_empty() { &*lf } else { usual };
+/// A [`Replacement`] in the bytes that one file needs, endings included.
+pub struct Splice {
+    pub lines: Range<u32>,
+    bytes: Vec<u8>,
+}
 
-    let (mut new, mut next) = (Vec::new(), 0);
-    for Replacement { lines, text } in replacements {
+/// A file's bytes, split into lines once for all replacements.
+pub struct RawFile {
+    /// The last line has an ending here, even if it has none in the file.
+    bytes: Vec<u8>,
+    ends_bare: bool,
+    encoding: &'static Encoding,
+    /// Where each line starts, and then where another would.
+    starts: Vec<usize>,
+    /// CRLF and LF in the file's encoding.
+    endings: [Vec<u8>; 2],
+    /// The ending of the first line.
+    usual: Vec<u8>,
+}
+
+impl RawFile {
+    pub fn new(bytes: &[u8]) -> Result<Self> {
+        let (encoding, mark_length) = encoding_of(bytes);
+        let endings = [encode("\r\n", encoding)?, encode("\n", encoding)?];
+        let lf = &endings[1];
+        // In UTF-16 a line feed has two bytes, and counts only at an even offset.
+        let feeds = memchr::memmem::find_iter(bytes, lf).filter(|at| at % lf.len() == 0);
+        let mut starts =
+            Vec::from_iter([mark_length].into_iter().chain(feeds.map(|at| at + lf.len())));
+        let first = starts.get(1).map(|end| ending_of(&bytes[mark_length..*end], &endings));
+        let usual = first.unwrap_or(lf).to_vec();
+        let (ends_bare, mut bytes) = (starts.last() != Some(&bytes.len()), bytes.to_vec());
+        if ends_bare {
+            bytes.extend(&usual);
+            starts.push(bytes.len());
+        }
+        Ok(Self { bytes, ends_bare, encoding, starts, endings, usual })
+    }
+
+    /// New lines get the encoding of the file and the ending of the line that they replace or follow.
+    pub fn splice(&self, Replacement { lines, text }: Replacement) -> Result<Splice> {
         let (start, end) = (lines.start as usize - 1, lines.end as usize - 1);
-        ensure!(next <= start && end <= old.len(), "it does not have those lines");
-        new.extend(old[next..start].iter().map(|line| (line.text.to_vec(), line.ending)));
+        ensure!(end < self.starts.len(), "it does not have those lines");
         let neighbour = if start < end { start } else { start.saturating_sub(1) };
-        let ending = old.get(neighbour).map_or(usual, |line| line.ending);
+        let ending = match self.starts.get(neighbour..neighbour + 2) {
+            Some(&[from, to]) if !self.ends_bare || to < self.bytes.len() => {
+                ending_of(&self.bytes[from..to], &self.endings)
+            }
+            _ => &self.usual,
+        };
+        let mut bytes = Vec::new();
         for line in text {
-            new.push((encode(line, encoding)?, ending));
+            bytes.extend(encode(&line, self.encoding)?);
+            bytes.extend(ending);
         }
-        next = end;
+        Ok(Splice { lines, bytes })
     }
-    new.extend(old[next..].iter().map(|line| (line.text.to_vec(), line.ending)));
 
-    // Only the last line can lack an ending, and it does if the old last line did.
-    let ends_bare = old.last().is_some_and(|line| line.ending.is_empty());
-    let mut rewritten = mark.to_vec();
-    for (index, (text, ending)) in new.iter().enumerate() {
-        rewritten.extend(text);
-        if !ends_bare || index + 1 < new.len() {
-            rewritten.extend(if ending.is_empty() { usual } else { ending });
+    /// The file after `splices`, which are in order and do not overlap.
+    pub fn with(&self, splices: &[Splice]) -> Vec<u8> {
+        let (mut new, mut next) = (Vec::with_capacity(self.bytes.len()), 0);
+        for Splice { lines, bytes } in splices {
+            new.extend_from_slice(&self.bytes[next..self.starts[lines.start as usize - 1]]);
+            new.extend_from_slice(bytes);
+            next = self.starts[lines.end as usize - 1];
         }
+        new.extend_from_slice(&self.bytes[next..]);
+        // Only the last line can lack an ending, and it does if the old last line did.
+        if self.ends_bare {
+            let is_old = next < self.bytes.len();
+            let ending = if is_old { &self.usual } else { ending_of(&new, &self.endings) };
+            new.truncate(new.len() - ending.len());
+        }
+        new
     }
-    Ok(rewritten)
 }
 
-struct RawLine<'a> {
-    text: &'a [u8],
-    ending: &'a [u8],
-}
-
-/// In UTF-16 a line feed has two bytes, and counts only at an even offset.
-fn split_lines<'a>(body: &'a [u8], lf: &[u8], crlf: &[u8]) -> Vec<RawLine<'a>> {
-    let units = body.chunks(lf.len()).enumerate();
-    let ends = units.filter(|(_, unit)| *unit == lf).map(|(index, _)| (index + 1) * lf.len());
-    let mut start = 0;
-    let lines = ends.chain([body.len()]).map(|end| &body[std::mem::replace(&mut start, end)..end]);
-    let split = |line: &'a [u8]| {
-        let ending = [crlf, lf].into_iter().find(|ending| line.ends_with(ending));
-        let (text, ending) = line.split_at(line.len() - ending.map_or(0, <[u8]>::len));
-        RawLine { text, ending }
-    };
-    lines.filter(|line| !line.is_empty()).map(split).collect()
+fn ending_of<'a>(line: &[u8], endings: &'a [Vec<u8>; 2]) -> &'a [u8] {
+    endings.iter().find(|ending| line.ends_with(ending)).map_or(&[], Vec::as_slice)
 }
 
 fn encode(text: &str, encoding: &'static Encoding) -> Result<Vec<u8>> {

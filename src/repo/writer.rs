@@ -1,6 +1,7 @@
 //! The only code that writes to the work tree. It takes each fix whole or not at all.
 
-use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -11,14 +12,15 @@ use git2::{DiffOptions, Patch};
 use itertools::Itertools;
 use tempfile::NamedTempFile;
 
-use super::{Change, FileEdit, ReadError, Snapshot, Text, disk};
+use super::{Change, EditedFile, FileEdit, ReadError, Snapshot, Text, disk};
 use crate::secrets::MASK;
 
 /// A file's bytes before and after some edits. It has none before if it is new.
-#[derive(Clone)]
 struct Rewritten {
     before: Option<Vec<u8>>,
     after: Vec<u8>,
+    /// In a dry run, `before` holds a secret, which a patch must not show.
+    has_secret: bool,
 }
 
 pub struct WorkTreeWriter {
@@ -26,6 +28,7 @@ pub struct WorkTreeWriter {
     snapshot: Arc<Snapshot>,
     /// In a dry run, the files as they would be.
     unwritten: Option<BTreeMap<String, Rewritten>>,
+    edited: HashMap<String, EditedFile>,
 }
 
 impl WorkTreeWriter {
@@ -34,6 +37,7 @@ impl WorkTreeWriter {
             root: change.root.clone().unwrap_or_default(),
             snapshot: change.snapshot.clone(),
             unwritten: is_dry_run.then(BTreeMap::new),
+            edited: HashMap::new(),
         }
     }
 
@@ -45,7 +49,8 @@ impl WorkTreeWriter {
         if self.unwritten.is_none() {
             return self.write(&files);
         }
-        files.iter().try_for_each(|(path, file)| self.patch_of(path, file).map(drop))?;
+        let mut with_secrets = files.iter().filter(|(_, file)| file.has_secret);
+        with_secrets.try_for_each(|(path, file)| self.patch_of(path, file).map(drop))?;
         self.unwritten.get_or_insert_default().extend(files);
         Ok(())
     }
@@ -56,18 +61,34 @@ impl WorkTreeWriter {
         files.map(|(path, file)| self.patch_of(path, file)).flatten_ok().collect()
     }
 
-    fn rewritten(&self, edit: &FileEdit) -> Result<Rewritten> {
-        let (path, secrets) = (&edit.path, self.snapshot.secrets());
+    fn rewritten(&mut self, edit: &FileEdit) -> Result<Rewritten> {
+        let path = &edit.path;
         if let Some(earlier) = self.unwritten.as_ref().and_then(|files| files.get(path)) {
-            let after = edit.apply(Some(&earlier.after), secrets)?;
-            return Ok(Rewritten { after, ..earlier.clone() });
+            let Rewritten { before, after, has_secret } = earlier;
+            let (before, current, has_secret) = (before.clone(), after.clone(), *has_secret);
+            return Ok(Rewritten { before, after: self.edit(edit, Some(&current))?, has_secret });
         }
         let file = disk::without_links(&self.root, Path::new(path));
         let before = match file.and_then(|file| disk::read_file(&file)) {
             Err(ReadError::NotFound) => None,
             read => Some(read.with_context(|| format!("cannot edit {path}"))?),
         };
-        Ok(Rewritten { after: edit.apply(before.as_deref(), secrets)?, before })
+        let masked = |bytes| Text::new(bytes, self.snapshot.secrets(), false);
+        let has_secret = self.unwritten.is_some()
+            && before.as_deref().is_some_and(|bytes| masked(bytes).as_str().contains(MASK));
+        Ok(Rewritten { after: self.edit(edit, before.as_deref())?, before, has_secret })
+    }
+
+    /// The `current` bytes with `edit`. The file is compared anew only if another has changed it.
+    fn edit(&mut self, edit: &FileEdit, current: Option<&[u8]>) -> Result<Vec<u8>> {
+        let file = match self.edited.entry(edit.path.clone()) {
+            Entry::Occupied(known) if known.get().can_take(edit, current) => known.into_mut(),
+            entry => entry
+                .insert_entry(EditedFile::open(edit, current, self.snapshot.secrets())?)
+                .into_mut(),
+        };
+        file.add(edit)?;
+        Ok(file.bytes.clone())
     }
 
     /// Every file is written beside its place first, so that a full disk changes nothing.
@@ -118,7 +139,7 @@ impl WorkTreeWriter {
     }
 
     /// It has as much context as it can without showing a secret.
-    fn patch_of(&self, path: &str, Rewritten { before, after }: &Rewritten) -> Result<Vec<u8>> {
+    fn patch_of(&self, path: &str, Rewritten { before, after, .. }: &Rewritten) -> Result<Vec<u8>> {
         let (name, old) = (Some(Path::new(path)), before.as_deref().unwrap_or_default());
         let masked = Text::new(old, self.snapshot.secrets(), false);
         let is_secret = |at: u32| masked.line(at).is_some_and(|line| line.contains(MASK));

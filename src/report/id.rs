@@ -63,12 +63,23 @@ impl CommitId {
 
 /// A 16-digit hash of `parts` that is the same on every platform and in every release.
 pub fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update((part.as_ref().len() as u64).to_le_bytes());
-        hasher.update(part);
+    parts.into_iter().fold(PartialDigest::default(), PartialDigest::with).finish()
+}
+
+/// A [`digest`] of the parts so far. Digests that begin with the same long part can share it.
+#[derive(Clone, Default)]
+pub struct PartialDigest(Sha256);
+
+impl PartialDigest {
+    pub fn with(mut self, part: impl AsRef<[u8]>) -> Self {
+        self.0.update((part.as_ref().len() as u64).to_le_bytes());
+        self.0.update(part);
+        self
     }
-    hex::encode(&hasher.finalize()[..8])
+
+    pub fn finish(self) -> String {
+        hex::encode(&self.0.finalize()[..8])
+    }
 }
 
 /// The start of `text`, in at most `bytes`.

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::markup::{attribute, escape_prompt_tags, first_that_fit};
+use crate::findings::LineMap;
 use crate::repo::Change;
 use crate::report::{Finding, Quotation, clipped};
 use crate::template::Templates;
@@ -21,7 +22,9 @@ pub struct Background {
     /// The issues that the change is to close, each as its name and its text.
     pub issues: Vec<(String, String)>,
     pub comments: Vec<PlacedRemark>,
-    pub diagnostics: Vec<PlacedRemark>,
+    diagnostics: Vec<PlacedRemark>,
+    /// The positions of the diagnostics, of which a linter may have thousands.
+    diagnostics_by_line: LineMap<usize>,
 }
 
 #[derive(Clone)]
@@ -33,6 +36,14 @@ pub struct PlacedRemark {
 }
 
 impl Background {
+    pub(super) fn with_diagnostics(diagnostics: Vec<PlacedRemark>) -> Self {
+        let mut diagnostics_by_line = LineMap::default();
+        for (at, PlacedRemark { path, lines, .. }) in diagnostics.iter().enumerate() {
+            diagnostics_by_line.insert(path, lines.clone().unwrap_or(0..=u32::MAX), &at);
+        }
+        Self { diagnostics, diagnostics_by_line, ..Self::default() }
+    }
+
     /// For every agent. The issues, the comments and the diagnostics each get `room` bytes.
     pub(super) fn text(
         &self,
@@ -61,7 +72,12 @@ impl Background {
 
     /// The remarks that may be about `finding`, the nearest first.
     pub(super) fn near(&self, finding: &Finding) -> impl Iterator<Item = (u32, &PlacedRemark)> {
-        let all = self.comments.iter().chain(&self.diagnostics);
+        let diagnostics = finding.locations().flat_map(|place| {
+            let lines = place.line.saturating_sub(NEAR)..=place.end_line.saturating_add(NEAR);
+            self.diagnostics_by_line.near(&place.path, lines)
+        });
+        let diagnostics = diagnostics.sorted().dedup().map(|at| &self.diagnostics[*at]);
+        let all = self.comments.iter().chain(diagnostics);
         let measured = all.filter_map(|remark| Some((remark.distance_to(finding)?, remark)));
         measured.filter(|(distance, _)| *distance <= NEAR).sorted_by_key(|(distance, _)| *distance)
     }

@@ -2,16 +2,19 @@
 //!
 //! It turns what finders and verifiers say into facts. `reconcile` draws the conclusions.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::comparable::{ComparableFindings, is_comparable};
 use crate::agent::{Ruling, Verdict};
 use crate::findings::identity::{
     adds_to, dismissal_covers, merge, new_id, same_body, same_code, same_place, same_title,
 };
-use crate::findings::{Fact, Locator, Observation, Observations, ReviewState, reconcile};
+use crate::findings::{
+    Fact, Locator, Observation, Observations, PlaceIndex, ReviewState, reconcile,
+};
 use crate::report::FindingState::{Dismissed, Fixed, Open, Rejected};
 use crate::report::{Finding, FindingId, FindingSource, Fingerprint, Place};
 
@@ -23,14 +26,13 @@ const UNRELATED_SHOWN: usize = 4;
 pub struct FindingSet {
     locator: Arc<Locator>,
     state: ReviewState,
-    ids_by_path: HashMap<String, BTreeSet<FindingId>>,
+    places: PlaceIndex,
+    comparable: ComparableFindings,
     /// The ids that this run raised, oldest first. All others are from earlier runs.
     raised: Vec<FindingId>,
     is_raised: HashSet<FindingId>,
     /// Open findings with no verdict on the code as it is now, and fixed ones that may be back.
     awaiting: BTreeSet<FindingId>,
-    /// Findings whose code was not found again.
-    unplaced: BTreeSet<FindingId>,
     /// Findings that are said to repeat another. They merge once both have their verdicts.
     repeats: Vec<(FindingId, FindingId)>,
     /// What changed since the last checkpoint.
@@ -39,19 +41,9 @@ pub struct FindingSet {
 
 impl FindingSet {
     pub fn new(locator: Arc<Locator>, state: ReviewState) -> Self {
-        let (ids_by_path, raised, is_raised, awaiting, unplaced, repeats, unsaved) =
+        let (places, comparable, raised, is_raised, awaiting, repeats, unsaved) =
             Default::default();
-        Self {
-            locator,
-            state,
-            ids_by_path,
-            raised,
-            is_raised,
-            awaiting,
-            unplaced,
-            repeats,
-            unsaved,
-        }
+        Self { locator, state, places, comparable, raised, is_raised, awaiting, repeats, unsaved }
     }
 
     pub fn state(&self) -> &ReviewState {
@@ -61,9 +53,6 @@ impl FindingSet {
     /// Records a fact, and returns the finding as that leaves it.
     pub fn observe(&mut self, finding: Finding, fact: Fact) -> Finding {
         let id = finding.id.clone();
-        for path in finding.locations().map(|place| &place.path).chain(&finding.raised_for) {
-            self.ids_by_path.entry(path.clone()).or_default().insert(id.clone());
-        }
         let is_unknown = fact == Fact::Unknown;
         let seen = Observations {
             findings: vec![Observation { finding, fact }],
@@ -80,10 +69,8 @@ impl FindingSet {
             true => self.awaiting.insert(id.clone()),
             false => self.awaiting.remove(&id),
         };
-        match now.place.outdated {
-            true => self.unplaced.insert(id.clone()),
-            false => self.unplaced.remove(&id),
-        };
+        self.places.insert(&now);
+        self.comparable.update(&now);
         self.unsaved.insert(id);
         now
     }
@@ -182,30 +169,18 @@ impl FindingSet {
     /// then the latest. Also returns how many of their files' findings that leaves out.
     pub fn known(&self, candidates: &[Finding]) -> (Vec<Finding>, usize) {
         let stands = |known: &&Finding| {
-            matches!(known.state, Open | Dismissed)
-                && known.source == FindingSource::Model
-                && candidates.iter().all(|candidate| candidate.id != known.id)
+            is_comparable(known) && candidates.iter().all(|candidate| candidate.id != known.id)
         };
-        let in_files =
-            candidates.iter().flat_map(Finding::paths).unique().flat_map(|path| self.in_file(path));
-        // One whose code was not found again may have moved to any file.
-        let unplaced = self.unplaced.iter().map(|id| self.get(id));
-        let latest =
-            self.raised.iter().rev().map(|id| self.get(id)).filter(stands).take(UNRELATED_SHOWN);
-        let others = unplaced
-            .chain(in_files)
-            .filter(stands)
-            .chain(latest)
-            .unique_by(|known| &known.id)
-            .collect_vec();
+        let in_files = self.comparable.in_files_of(candidates);
+        let latest = self.raised.iter().rev().filter(|id| stands(&self.get(id)));
+        let latest = latest.take(UNRELATED_SHOWN).collect_vec();
+        let others = in_files.iter().chain(latest.iter().copied()).unique();
+        let others = others.map(|id| self.get(id)).filter(stands).take(KNOWN_SHOWN);
         let on_lines =
             candidates.iter().flat_map(|candidate| self.on_lines_of(candidate)).filter(stands);
-        let shown = on_lines
-            .chain(others.iter().copied().take(KNOWN_SHOWN))
-            .unique_by(|known| &known.id)
-            .collect_vec();
-        let unlisted =
-            others.iter().filter(|it| shown.iter().all(|known| known.id != it.id)).count();
+        let shown = on_lines.chain(others).unique_by(|known| &known.id).collect_vec();
+        let listed = shown.iter().copied().chain(candidates).map(|it| &it.id).collect();
+        let unlisted = in_files.count(&latest, &listed);
         // A verifier names the first that fits, and a repeat of an announced one matters most.
         let shown = shown.into_iter().sorted_by_key(|known| {
             (
@@ -352,10 +327,7 @@ impl FindingSet {
     }
 
     fn on_lines_of<'a>(&'a self, new: &'a Finding) -> impl Iterator<Item = &'a Finding> {
-        self.in_file(&new.place.path).filter(|known| same_place(known, new))
-    }
-
-    fn in_file(&self, path: &str) -> impl Iterator<Item = &Finding> + use<'_> {
-        self.ids_by_path.get(path).into_iter().flatten().map(|id| self.get(id))
+        let near = self.places.near(new).into_iter().map(|id| self.get(id));
+        near.filter(|known| same_place(known, new))
     }
 }

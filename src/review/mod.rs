@@ -3,6 +3,7 @@
 mod anchor;
 mod background;
 mod candidate;
+mod comparable;
 mod coverage;
 mod covers;
 mod diagnostics;

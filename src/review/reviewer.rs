@@ -71,7 +71,8 @@ impl Reviewer {
         let engine = if settings.plan { None } else { choose_engine(&settings, &events).await? };
         let mut background = Background::default();
         if engine.is_some() || settings.plan {
-            background.diagnostics = diagnostics::load(&settings.diagnostics, &change)?;
+            background =
+                Background::with_diagnostics(diagnostics::load(&settings.diagnostics, &change)?);
         }
         if engine.is_some() {
             extensions.tools.extend(mcp::connect(&settings, &events).await?);

@@ -12,6 +12,7 @@ use super::reviewer::Reviewer;
 use crate::agent::{ShownLines, listing};
 use crate::condense::whole_diff;
 use crate::model::Part;
+use crate::repo::diff::hunks_around;
 use crate::repo::{Hunk, Side};
 use crate::report::{Anchor, Finding, FindingState, Place};
 
@@ -78,16 +79,19 @@ fn passage(
         .filter_map(|at| Some((*at, listing::cut(text.line(*at)?, MAX_LINE_BYTES).into_owned())))
         .collect();
     let file = reviewer.change.file(path).filter(|_| reviewer.change.has_old_side());
-    let mut hunks: Vec<Hunk> =
-        file.map(|file| whole_diff(&reviewer.change, file).hunks.into_owned()).unwrap_or_default();
-    for hunk in &mut hunks {
+    let whole = file.map(|file| whole_diff(&reviewer.change, file).hunks).unwrap_or_default();
+    let wanted = *lines.first()?..=*lines.last()?;
+    let part_of = |hunk: &Hunk| {
         let mut next = hunk.new_start;
-        hunk.lines.retain(|line| {
+        let kept = hunk.lines.iter().filter(|line| {
             next = line.new.map_or(next, |number| number + 1);
-            lines.contains(&line.new.unwrap_or(next))
+            let at = line.new.unwrap_or(next);
+            wanted.contains(&at) && lines.contains(&at)
         });
-    }
-    (!lines.is_empty()).then(|| file_lines(reviewer, path, &hunks, &further))
+        Hunk { lines: kept.cloned().collect(), heading: hunk.heading.clone(), ..*hunk }
+    };
+    let hunks = hunks_around(&whole, &wanted).iter().map(part_of).collect_vec();
+    Some(file_lines(reviewer, path, &hunks, &further))
 }
 
 fn finding_data(reviewer: &Reviewer, finding: &Finding) -> Value {

@@ -6,7 +6,7 @@ use encoding_rs::{SHIFT_JIS, WINDOWS_1251};
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::repo::{FileEdit, Text};
+use crate::repo::{EditedFile, FileEdit, Text};
 use crate::secrets::Secrets;
 
 /// How a file is stored: its byte order mark, words that it can hold, and its bytes for a text.
@@ -78,5 +78,37 @@ fn fixes_in_any_order_change_no_other_byte() {
             assert!(edit.apply(Some(&bytes), &secrets).is_err(), "seed {seed}: applied twice");
         }
         assert!(bytes == file(&with(&fixes)), "seed {seed}: {:?}", String::from_utf8_lossy(&bytes));
+
+        let Some(first) = edits.first() else { continue };
+        let mut kept_open = EditedFile::open(first, Some(&original), &secrets).unwrap();
+        for edit in &edits {
+            kept_open.add(edit).unwrap_or_else(|why| panic!("seed {seed}: {why:#}"));
+            assert!(kept_open.add(edit).is_err(), "seed {seed}: added twice");
+        }
+        assert!(kept_open.bytes == bytes, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_suggestion_has_the_hunks_that_a_diff_of_the_whole_file_has() {
+    let random = &mut Rng::with_seed(1);
+    for _ in 0..300 {
+        let line = |random: &mut Rng| match random.u16(..300) {
+            0 => "def heading():".to_owned(),
+            1..60 => String::new(),
+            number => format!("    step({number})"),
+        };
+        let mut lines = (0..random.usize(1..500)).map(|_| line(random)).collect_vec();
+        let text = |lines: &[String]| lines.iter().map(|it| format!("{it}\n")).join("");
+        let before = Arc::new(Text::new(text(&lines).as_bytes(), &Secrets::default(), false));
+        let start = random.usize(..lines.len());
+        let end = lines.len().min(start + random.usize(1..4));
+        let suggestion =
+            format!("{}\n    mended()", random.choice([&*lines[start], "new"]).unwrap());
+
+        let numbers = start as u32 + 1..end as u32 + 1;
+        let edit = FileEdit::replacing("a", before.clone(), numbers, &suggestion).unwrap();
+        lines.splice(start..end, [suggestion]);
+        assert_eq!(edit.hunks, FileEdit::new("a", Some(before), &text(&lines)).unwrap().hunks);
     }
 }

@@ -35,13 +35,8 @@ pub fn suggested(reviewer: &Reviewer, place: &Place, suggestion: &str) -> Result
             || !text.lines(line.saturating_sub(spare)..=end_line + spare).contains(suggestion),
         "its suggestion is in the code already. Review it again"
     );
-    let kept = |lines: Range<u32>| lines.filter_map(|number| text.line(number));
-    let mut lines =
-        kept(1..*line).chain([suggestion]).chain(kept(end_line + 1..text.line_count() + 1));
-    Ok(vec![checked(
-        reviewer,
-        FileEdit::new(path, Some(text.clone()), &(lines.join("\n") + "\n"))?,
-    )?])
+    let edit = FileEdit::replacing(path, text, *line..end_line + 1, suggestion)?;
+    Ok(vec![checked(reviewer, edit)?])
 }
 
 /// `place` is the finding's. The error is worded for the fixer, which may then try again.

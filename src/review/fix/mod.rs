@@ -187,8 +187,9 @@ impl FixTask<'_> {
     /// Its tools read the patched code, and it sees nothing of the fixer's conversation.
     async fn ask_verifier(&self, edits: &[FileEdit]) -> Result<Verdict, NoFix> {
         let patched = self.reviewer.patched(edits).or_else(refuse)?;
-        let moved = patched.locator.relocate(&[&self.finding]).into_iter().map(|(it, _)| it);
-        let role = verifier_prompt::role(&patched, &moved.collect_vec(), &Default::default(), &[]);
+        let edited = edits.iter().map(|edit| &*edit.path).collect_vec();
+        let moved = patched.locator.follow_fix(&self.finding, &edited);
+        let role = verifier_prompt::role(&patched, &[moved], &Default::default(), &[]);
         let data = json!({ "role": role.map_err(bad_prompt)?, "patch": patch_text(edits), "rules": self.rules(&[]) });
         let role = patched.templates.render("prompts/fix-verifier", &data).map_err(bad_prompt)?;
 

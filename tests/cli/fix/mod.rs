@@ -3,6 +3,7 @@
 
 mod dismissing;
 mod fixer;
+mod many;
 mod pull_request;
 mod suggestions;
 mod terminal;
