@@ -14,11 +14,12 @@ import sys
 from pathlib import Path
 
 import grid
+import scale
 import scenarios
 from changes import Commits
 from reviewers import BENCH, agent_review, install_peers, peers
 
-SCENARIOS = ["bill", "overhead", "parallel", "git", "grid"]
+SCENARIOS = ["bill", "overhead", "parallel", "git", "grid", "scale"]
 
 # Size: repository, what the commits are, base, head.
 PUBLIC_CHANGES = {
@@ -62,6 +63,7 @@ def main() -> None:
     sizes = {"bill": ["small", "large"], "overhead": ["small"], "parallel": ["large"]}
     cells = list(dict.fromkeys(options.cell or grid.CELLS))
     sizes["grid"] = [grid.SIZES[cell.files] for cell in cells]
+    sizes["scale"] = []
     needed = {size for scenario in chosen for size in sizes.get(scenario, ["huge"])}
     changes = {
         size: commits(size, options).load(work / "clones", check_out=size != "huge")
@@ -93,6 +95,8 @@ def main() -> None:
     if "grid" in chosen:
         setup = grid.Setup(binary, options.arguments, options.speed)
         grid.run_grid(cells, changes, setup, options.jobs)
+    if "scale" in chosen:
+        scale.run_jobs(options.job or list(scale.JOBS), binary, options.size)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -111,6 +115,8 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--speed", type=float, help="the grid's simulated seconds a second (default: by thinking)")
     add("--jobs", type=int, default=8, help="cells of the grid at once (default: %(default)s)")
+    add("--job", action="append", choices=scale.JOBS, help="in scale, this job; may be repeated")
+    add("--size", type=float, default=1, help="in scale, multiply every size by this")
     add(
         "--source",
         default="https://github.com/{owner}/{name}",
