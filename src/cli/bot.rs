@@ -11,6 +11,6 @@ pub struct BotArgs {
 
 impl BotArgs {
     pub fn on(&self, forge: &dyn Forge) -> Option<&str> {
-        self.login.as_deref().or(forge.traits().usual_bot)
+        self.login.as_deref().filter(|login| !login.is_empty()).or(forge.traits().usual_bot)
     }
 }

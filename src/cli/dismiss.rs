@@ -31,7 +31,9 @@ pub fn dismiss(id: &str, reason: &str) -> Result<()> {
         let command = format!("/agent-review dismiss {} REASON", finding.id);
         complain(
             "note",
-            &format!("this holds on your machine. For #{number} itself, comment `{command}`"),
+            &format!(
+                "this holds for `fix` and your own reviews of the branch. For #{number} and `review --pr`, comment `{command}`"
+            ),
         );
     }
     Ok(())

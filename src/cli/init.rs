@@ -10,7 +10,7 @@ use serde_json::json;
 use super::config::work_tree_config;
 use super::deliver::print;
 use super::exit::Exit;
-use crate::forge::{Pipeline, host_named, likely_host};
+use crate::forge::{Pipeline, host_named, likely_host, unrecognised_server};
 use crate::model::{Model, Service};
 use crate::publish::Publisher;
 use crate::render::plain_lines;
@@ -25,6 +25,7 @@ const UNKNOWN_REPOSITORY: &str = "YOUR_ORG/agent-review";
 const SETUP_MINUTES: u64 = 30;
 const DEFAULTS_INPUT: &str =
     "defaults: ${{ vars.AGENT_REVIEW_DEFAULTS }} # optional: your organisation's settings";
+const RELEASES: &str = "the GitHub repository that holds the program's releases, unless your runner has agent-review on its PATH";
 const BUILD_FILE: &str = ".github/workflows/agent-review-build.yml";
 
 #[derive(clap::Args)]
@@ -115,7 +116,10 @@ pub fn run(args: &InitArgs) -> Result<Exit> {
             false => steps.push(format!("{BUILD_FILE} was kept. Check that it uses {action} too.")),
         }
     }
-    steps.extend(placeholder_step(&action));
+    if let Some(server) = unrecognised_server(&root).filter(|_| args.host.is_none()) {
+        steps.push(format!("If {server} is not GitHub, delete what was written, and run `init` with --host gitlab or --host gitea."));
+    }
+    steps.extend(placeholder_step(&action, "the repository that holds the Action"));
     steps.extend(secrets.iter().map(|name| format!("Add the secret: gh secret set {name}")));
     if args.audit {
         steps.push("On a public repository, add a long random secret: gh secret set AGENT_REVIEW_STATE_KEY".into());
@@ -169,7 +173,7 @@ fn write_pipeline(
         write_unless_edited(&root.join(other), &text, true)?;
         written.push(other);
     }
-    steps.splice(..0, placeholder_step(&action));
+    steps.splice(..0, placeholder_step(&action, RELEASES));
     steps.extend(secrets.iter().map(|name| format!("Add the secret {name} in the same way.")));
     steps.push(commit_step(&written));
     steps.extend(gate_step(args, settings).map(|usual| own_gate_step.map_or(usual, str::to_owned)));
@@ -191,9 +195,8 @@ fn gate_step(args: &InitArgs, settings: &Settings) -> Option<String> {
         .then(|| format!("Require the status `{status}` in the branch's rules."))
 }
 
-fn placeholder_step(action: &str) -> Option<String> {
-    let step =
-        || format!("Replace {UNKNOWN_REPOSITORY} with the repository that holds the Action.");
+fn placeholder_step(action: &str, with: &str) -> Option<String> {
+    let step = || format!("Replace {UNKNOWN_REPOSITORY} with {with}.");
     action.starts_with(UNKNOWN_REPOSITORY).then(step)
 }
 

@@ -10,9 +10,10 @@ use super::exit::{Exit, complain};
 use super::selection::ChangeArgs;
 use super::signals::cancel_on_signal;
 use crate::forge;
+use crate::publish::unnamed_reviewer;
 use crate::repo::Selection;
 use crate::review::ReviewInput;
-use crate::settings::{Flags, Format, Invocation};
+use crate::settings::{Flags, Format, Invocation, Settings};
 use crate::workflows::pull_request::{LoadedPullRequest, Spending};
 use crate::workflows::{Finished, Session, last_review, local, require_model};
 
@@ -73,11 +74,13 @@ pub async fn run(args: ReviewArgs) -> Result<Exit> {
 fn suggest_next_step(Finished { report, settings, .. }: &Finished, is_staged: bool) {
     if !report.findings.is_empty() && matches!(settings.format, Format::Text | Format::Short) {
         let then = if is_staged { " (then `git add` the edits)" } else { "" };
+        let dismiss = match report.subject.pull_request {
+            Some(_) => "the comment `/agent-review dismiss ID REASON`",
+            None => "`agent-review dismiss ID REASON`",
+        };
         complain(
             "next",
-            &format!(
-                "`agent-review fix` mends findings{then}, and `agent-review dismiss ID REASON` sets one aside"
-            ),
+            &format!("`agent-review fix` mends findings{then}, and {dismiss} sets one aside"),
         );
     }
 }
@@ -91,15 +94,20 @@ async fn review_pull_request(
     ensure!(!post || paths.is_empty(), "--post covers the whole pull request: leave out the paths");
     let named = forge::connect_to_pull_request(named, Path::new("."))?;
     let cancel = cancel_on_signal()?;
-    let load = LoadedPullRequest::named(
-        &named,
-        invocation,
-        paths,
-        args.bot.on(&*named.forge).filter(|_| !post),
-    );
+    let bot = args.bot.on(&*named.forge);
+    let load = LoadedPullRequest::named(&named, invocation, paths, bot.filter(|_| !post));
     let Some(loaded) = cancel.run_until_cancelled(load).await.transpose()? else {
         return Ok(Exit::Incomplete);
     };
+    // Anyone can write what looks like a summary, so it is neither believed nor paid for again unasked.
+    let Settings { full, plan, .. } = loaded.input.settings;
+    if let Some(login) = unnamed_reviewer(&loaded.context.pull) {
+        ensure!(
+            bot.is_some() || post || full || plan,
+            "{login} seems to have reviewed this pull request. If that is your reviewer's account, \
+             pass --bot {login} to see its review for free. For a review of your own, pass --full"
+        );
+    }
     let finished = if loaded.has_bots_review() {
         loaded.show_bots_review().await?
     } else {

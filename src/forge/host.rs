@@ -30,6 +30,11 @@ pub trait CodeHost: Sync {
     /// The repository and the number in the `path` of a pull request's page, below the server's own.
     fn pull_request_at(&self, path: &str) -> Option<(String, u64)>;
 
+    /// Files or folders that only a repository on this kind of host has.
+    fn own_files(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Makes no request. Call it inside the tokio runtime.
     fn open(&self, repository: &str) -> Result<Box<dyn Forge>>;
 

@@ -27,7 +27,7 @@ pub use host::{CodeHost, Pipeline};
 pub use marker::{BODY_LIMIT, Marker};
 pub use target::{
     ci_event, ci_job, connect, connect_in_ci, connect_to, connect_to_pull_request, host_named,
-    likely_host, why_not_set_up,
+    likely_host, unrecognised_server, why_not_set_up,
 };
 pub use values::{
     Comment, CommitState, CommitStatus, Comparison, DiffSide, Grant, HostTraits, Issue,

@@ -12,7 +12,7 @@ use super::gitea::GiteaKind;
 use super::github::GitHubKind;
 use super::gitlab::GitLabKind;
 use super::host::CodeHost;
-use crate::repo::open_repository;
+use crate::repo::{open_repository, work_tree_of};
 use crate::settings::variable;
 
 type Host = &'static dyn CodeHost;
@@ -89,6 +89,16 @@ pub fn why_not_set_up(dir: &Path) -> Option<String> {
 
 /// The host of `dir`, even if no variable names its server.
 pub fn likely_host(dir: &Path) -> Host {
+    recognised_host(dir).unwrap_or(&GitHubKind)
+}
+
+/// The name of the server that `dir` was cloned from, if nothing says which kind it is.
+pub fn unrecognised_server(dir: &Path) -> Option<String> {
+    let name = remotes(dir).first()?.host_str()?.to_owned();
+    recognised_host(dir).is_none().then_some(name)
+}
+
+fn recognised_host(dir: &Path) -> Option<Host> {
     let is_at = |host: &Host, remote: &Url| {
         let name = remote.host_str().unwrap_or_default().to_lowercase();
         repository_on(*host, remote).is_some()
@@ -97,7 +107,11 @@ pub fn likely_host(dir: &Path) -> Host {
     let remotes = remotes(dir);
     let found =
         remotes.iter().find_map(|remote| HOSTS.iter().copied().find(|host| is_at(host, remote)));
-    found.unwrap_or(&GitHubKind)
+    let root = work_tree_of(dir);
+    let has_files = |host: &Host| {
+        root.as_ref().is_some_and(|root| host.own_files().iter().any(|it| root.join(it).exists()))
+    };
+    found.or_else(|| HOSTS.iter().copied().find(has_files))
 }
 
 /// The host that a person calls `name`.

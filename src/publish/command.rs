@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
+use crate::findings::ReviewState;
+use crate::findings::identity::with_id;
 use crate::forge::{Comment, Marker};
 use crate::paths::is_listed;
 use crate::report::{Finding, FindingId};
@@ -13,6 +15,8 @@ const PREFIX: &str = "/agent-review";
 /// People write these without backticks, and mean no person.
 const DECORATORS: &str = "autowired cache classmethod dataclass deprecated inject nullable override param \
     property staticmethod test transactional";
+const SHORTEST_ID: usize = 4;
+const WHOLE_ID: usize = 8;
 const VERBS: [&str; 8] =
     ["dismiss", "override", "review", "resume", "pause", "full", "help", "fix"];
 
@@ -99,15 +103,24 @@ pub(super) fn is_persons_own(comment: &Comment) -> bool {
 
 /// The id and the reason in the `text` of a `dismiss` command. In the thread of the finding `above`,
 /// it needs no id.
-pub fn meant_by_dismiss<'a>(above: Option<&Finding>, text: &'a str) -> (FindingId, &'a str) {
+pub fn meant_by_dismiss<'a>(
+    state: &ReviewState,
+    above: Option<&Finding>,
+    text: &'a str,
+) -> (FindingId, &'a str) {
     let (first, rest) = first_word(text);
     let id = FindingId::from_typed(first);
-    let is_id = id.len() >= 8 && id.chars().all(|it| it.is_ascii_hexdigit() || it == '-');
+    let is_id = id.len() >= WHOLE_ID && id.chars().all(|it| it.is_ascii_hexdigit() || it == '-');
     match above.filter(|_| !is_id) {
-        Some(finding) if id.len() >= 4 && finding.id.starts_with(&*id) => {
+        Some(finding) if id.len() >= SHORTEST_ID && finding.id.starts_with(&*id) => {
             (finding.id.clone(), rest)
         }
         Some(finding) => (finding.id.clone(), text),
+        // Every run reads the command again, so a whole id must never come to mean a longer one.
+        None if (SHORTEST_ID..WHOLE_ID).contains(&id.len()) => {
+            let only = with_id(state.findings(), &id).ok().flatten();
+            (only.map_or(id, |finding| finding.id.clone()), rest)
+        }
         None => (id, rest),
     }
 }
@@ -148,7 +161,7 @@ pub(super) fn unquoted_lines(comment: &str) -> impl Iterator<Item = &str> {
 /// Short words such as "a" and "bad" look like the start of an id, so they count only when `is_alone`.
 fn is_id(word: &str, is_alone: bool) -> bool {
     let id = FindingId::from_typed(word);
-    id.chars().all(|c| c.is_ascii_hexdigit() || c == '-') && (is_alone || id.len() >= 8)
+    id.chars().all(|c| c.is_ascii_hexdigit() || c == '-') && (is_alone || id.len() >= WHOLE_ID)
 }
 
 fn first_word(text: &str) -> (&str, &str) {

@@ -73,7 +73,7 @@ fn requests(
         let CommentCommand::Dismiss(text) = CommentCommand::given_in(comment)? else {
             return None;
         };
-        let (id, reason) = meant_by_dismiss(history.finding_under(thread), &text);
+        let (id, reason) = meant_by_dismiss(&history.state, history.finding_under(thread), &text);
         Some(Dismissal {
             id,
             by: comment.author.clone(),

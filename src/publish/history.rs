@@ -84,6 +84,13 @@ pub fn other_reviewer(pull: &PullRequest, bot: &str) -> Option<(String, String)>
     jobs.min_by_key(|(_, job)| job != DEFAULT_NAME)
 }
 
+/// Someone other than us who has written a summary, or something like one.
+pub fn unnamed_reviewer(pull: &PullRequest) -> Option<&str> {
+    let summaries = pull.comments.iter().filter(|it| Marker::job_of(&it.body, "summary").is_some());
+    let authors = summaries.map(|it| it.author.as_str()).collect_vec();
+    authors.first().copied().filter(|_| !authors.contains(&&*pull.viewer))
+}
+
 impl PullRequestHistory {
     pub fn of(pull: &PullRequest, publisher: &Publisher<'_>) -> Self {
         let [summary, inline, reply] =

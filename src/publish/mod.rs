@@ -27,6 +27,6 @@ mod walkthrough;
 pub use command::{CommentCommand, is_for_someone_else, meant_by_dismiss};
 pub use context::PullRequestContext;
 pub use dismissals::granted_dismissals;
-pub use history::{PullRequestHistory, is_ours, other_reviewer};
+pub use history::{PullRequestHistory, is_ours, other_reviewer, unnamed_reviewer};
 pub use publisher::{Notice, Publisher};
 pub use waiting::waiting_comments;

@@ -40,6 +40,10 @@ impl CodeHost for GiteaKind {
         pull_request_below(path, "pulls")
     }
 
+    fn own_files(&self) -> &'static [&'static str] {
+        &[".gitea", ".forgejo"]
+    }
+
     fn open(&self, repository: &str) -> Result<Box<dyn Forge>> {
         Ok(Box::new(Gitea::new(GiteaClient::new(repository)?)))
     }

@@ -42,6 +42,10 @@ impl CodeHost for GitLabKind {
         Some((project.to_owned(), page.split('/').next()?.parse().ok()?))
     }
 
+    fn own_files(&self) -> &'static [&'static str] {
+        &[".gitlab-ci.yml"]
+    }
+
     fn open(&self, repository: &str) -> Result<Box<dyn Forge>> {
         let advice = "make an access token with the scope `api` and the role Developer. \
             In a pipeline, keep it in a masked variable that is not protected";

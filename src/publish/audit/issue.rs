@@ -151,7 +151,7 @@ async fn dismissals(
     };
     for comment in comments {
         if let Some(CommentCommand::Dismiss(text)) = CommentCommand::given_in(comment)
-            && let (id, reason) = meant_by_dismiss(None, &text)
+            && let (id, reason) = meant_by_dismiss(state, None, &text)
             && state.finding(&id).is_some_and(|finding| finding.is_open())
             && branch.publisher.role_of(&comment.author).await? != Role::Reader
         {

@@ -91,8 +91,9 @@ impl Action {
                 skip(loaded.context.publisher.words(&Notice::DismissalWaits))
             }
             CommentCommand::Dismiss(text) => {
+                let history = &loaded.context.history;
                 let (id, _) =
-                    meant_by_dismiss(loaded.context.history.finding_under(comment.thread), &text);
+                    meant_by_dismiss(&history.state, history.finding_under(comment.thread), &text);
                 dismiss(loaded, comment, &id).await
             }
             CommentCommand::Ask(_) | CommentCommand::Fix { .. }

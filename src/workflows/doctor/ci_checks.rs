@@ -37,10 +37,6 @@ pub fn checks(
     // The broken ones have their own check.
     settings.add_every_folder(folder_files);
     inputs.extend(input_problems(step));
-    let or_ok = |problems: Vec<Check>, name, fine: &str| match problems.is_empty() {
-        true => vec![Check::ok(name, fine)],
-        false => problems,
-    };
     if step.input("install-only").is_some_and(|value| value == "true") {
         return or_ok(inputs, "inputs", "They are valid, and the step only installs the program");
     }
@@ -53,6 +49,36 @@ pub fn checks(
     groups.into_iter().flatten().collect()
 }
 
+/// For a step that runs `agent-review action` itself, as `init` writes it for Gitea.
+pub fn gitea_checks(
+    step: &ActionStep,
+    config: &RepositoryConfig,
+    folder_files: &[FolderFile],
+) -> Vec<Check> {
+    let (mut settings, problems) = settings_of(step, config);
+    settings.add_every_folder(folder_files);
+    let mut checks = or_ok(problems, "inputs", "They are valid");
+    if step.variable("RELEASE_URL").is_some_and(|url| url.contains("YOUR_ORG/")) {
+        checks.push(Check::warning(
+            "program",
+            "YOUR_ORG is a placeholder. Replace it, unless the runner has agent-review on its PATH",
+        ));
+    }
+    checks.push(match step.variable("GITEA_TOKEN") {
+        Some(_) => Check::unknown("token", "The step is given GITEA_TOKEN, whose value cannot be seen here"),
+        None => Check::bad_setup(
+            "token",
+            "The step has no token. Add `GITEA_TOKEN: ${{ secrets.AGENT_REVIEW_TOKEN }}` under `env:`",
+        ),
+    });
+    checks.extend(key_checks(step, &settings));
+    checks
+}
+
+fn or_ok(problems: Vec<Check>, name: &'static str, fine: &str) -> Vec<Check> {
+    if problems.is_empty() { vec![Check::ok(name, fine)] } else { problems }
+}
+
 /// The settings that the step would run with, and a failure for each bad value.
 fn settings_of(step: &ActionStep, config: &RepositoryConfig) -> (Settings, Vec<Check>) {
     let (mut invocation, mut problems) = (Invocation::default(), Vec::new());
@@ -62,8 +88,10 @@ fn settings_of(step: &ActionStep, config: &RepositoryConfig) -> (Settings, Vec<C
         let Some(text) = given.filter(|text| !is_expression(text)) else { continue };
         match invocation.with(key.name, &text) {
             Ok(extended) => invocation = extended,
-            Err(error) => problems
-                .push(Check::bad_setup("inputs", format!("{error:#}\n(Correct it under `with:`)"))),
+            Err(error) => problems.push(Check::bad_setup(
+                "inputs",
+                format!("{error:#}\n(Correct it under `{}:`)", step.settings_key()),
+            )),
         }
     }
     // A broken config of the repository has its own check.
@@ -241,24 +269,25 @@ fn service_of(step: &ActionStep, model: &str) -> Service {
 }
 
 fn key_check(step: &ActionStep, service: Service) -> Check {
-    let (variables, remedy): (&[&str], _) = match service {
-        Service::Anthropic => (
-            &[
-                "ANTHROPIC_API_KEY",
-                "CLAUDE_CODE_OAUTH_TOKEN",
-                "ANTHROPIC_AUTH_TOKEN",
-                "ANTHROPIC_FEDERATION_RULE_ID",
-            ],
-            "`anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}` under `with:`",
-        ),
-        Service::OpenAi => {
-            (&["OPENAI_API_KEY"], "`openai-api-key: ${{ secrets.OPENAI_API_KEY }}` under `with:`")
-        }
-        Service::Compatible => (&["OPENAI_BASE_URL"], "`OPENAI_BASE_URL` under `env:`"),
+    let variables: &[&str] = match service {
+        Service::Anthropic => &[
+            "ANTHROPIC_API_KEY",
+            "CLAUDE_CODE_OAUTH_TOKEN",
+            "ANTHROPIC_AUTH_TOKEN",
+            "ANTHROPIC_FEDERATION_RULE_ID",
+        ],
+        Service::OpenAi => &["OPENAI_API_KEY"],
+        Service::Compatible => &["OPENAI_BASE_URL"],
         _ => return Check::unknown("key", "The job's sign-in to its cloud is not checked"),
     };
-    let is_given =
-        |name: &&&str| step.given(&name.to_lowercase().replace('_', "-"), name).is_some();
+    let input_for = |name: &str| name.to_lowercase().replace('_', "-");
+    let (usual, under) = (variables[0], step.settings_key());
+    let remedy = match (service, under) {
+        (Service::Compatible, _) => format!("`{usual}` under `env:`"),
+        (_, "env") => format!("`{usual}: ${{{{ secrets.{usual} }}}}` under `env:`"),
+        _ => format!("`{}: ${{{{ secrets.{usual} }}}}` under `with:`", input_for(usual)),
+    };
+    let is_given = |name: &&&str| step.given(&input_for(name), name).is_some();
     match variables.iter().find(is_given) {
         Some(&"ANTHROPIC_FEDERATION_RULE_ID") if !step.is_permitted("id-token", "write") => {
             Check::bad_setup(
@@ -269,7 +298,7 @@ fn key_check(step: &ActionStep, service: Service) -> Check {
         Some(name) => Check::unknown(
             "key",
             format!(
-                "The step is given {name}, whose value cannot be seen here. `gh secret list` shows if a secret is set"
+                "The step is given {name}, whose value cannot be seen here. Check that the repository has that secret"
             ),
         ),
         None if step.earlier.iter().all(is_checkout) => {

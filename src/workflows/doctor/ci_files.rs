@@ -22,10 +22,17 @@ pub fn sections(
     // By the time a workflow runs, this config will be the base's.
     let config = RepositoryConfig::merged(config.current.clone());
     let files = snapshot.paths(Side::Trusted).iter().filter(|path| is_workflow(path));
-    let sections: Vec<_> =
+    let mut sections: Vec<_> =
         files.flat_map(|path| sections_of(snapshot, path, &config, folder_files)).collect();
+    let on_gitlab =
+        snapshot.paths(Side::Trusted).iter().filter(|it| it.starts_with(".gitlab/ci/agent-review"));
+    sections.extend(on_gitlab.map(|path| {
+        let check =
+            Check::unknown("pipeline", "GitLab's pipeline editor checks it, and doctor does not");
+        Section::new(format!("Pipeline {path}"), vec![check])
+    }));
     match sections.is_empty() {
-        true => skipped("None uses agent-review. `agent-review init` writes one"),
+        true => skipped("None on this branch uses agent-review. `agent-review init` writes one"),
         false => sections,
     }
 }
@@ -61,15 +68,17 @@ fn sections_of(
     for (id, job) in workflow["jobs"].as_object().into_iter().flatten() {
         let steps = job["steps"].as_array().map_or(&[][..], Vec::as_slice);
         for (index, step) in steps.iter().enumerate() {
+            let action_step =
+                ActionStep { workflow: &workflow, job, own: step, earlier: &steps[..index] };
+            let script = step["run"].as_str().unwrap_or_default();
+            let is_on_gitea =
+                !path.starts_with(".github/") || action_step.variable("GITEA_TOKEN").is_some();
             let checks = if step["uses"].as_str().is_some_and(|uses| is_our_action(snapshot, uses))
             {
-                let earlier = &steps[..index];
-                ci_checks::checks(
-                    &ActionStep { workflow: &workflow, job, own: step, earlier },
-                    config,
-                    folder_files,
-                )
-            } else if step["run"].as_str().is_some_and(runs_our_program) {
+                ci_checks::checks(&action_step, config, folder_files)
+            } else if is_on_gitea && script.contains(&format!("{NAME} action")) {
+                ci_checks::gitea_checks(&action_step, config, folder_files)
+            } else if runs_our_program(script) {
                 vec![Check::unknown(
                     "workflow",
                     "It runs the program in a script, which is not checked",

@@ -44,6 +44,11 @@ impl ActionStep<'_> {
             .is_some_and(|given| given == level || given == "write")
     }
 
+    /// Where its settings go: the Action has inputs, and a script has variables.
+    pub fn settings_key(&self) -> &'static str {
+        if self.own["uses"].is_null() { "env" } else { "with" }
+    }
+
     pub fn given(&self, input: &str, variable: &str) -> Option<String> {
         self.input(input).or_else(|| self.variable(variable))
     }

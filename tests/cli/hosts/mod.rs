@@ -79,6 +79,7 @@ macro_rules! suite {
             renames_deletions_and_unchanged_lines_take_comments
             commands_are_heeded_once_and_only_from_writers
             dismissals_hold_and_teach_the_next_pull_request
+            the_start_of_an_id_is_enough
             an_override_is_for_one_head
             an_edited_summary_is_not_believed
             a_models_words_stay_text

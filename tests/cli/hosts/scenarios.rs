@@ -201,6 +201,16 @@ pub fn dismissals_hold_and_teach_the_next_pull_request<H: TestHost>() {
     assert_contains(&desk.summary(), "our lists are never empty");
 }
 
+pub fn the_start_of_an_id_is_enough<H: TestHost>() {
+    let desk = Desk::<H>::with_defects(&["a.py", "b.py"]);
+    let first = desk.run(desk.host.job(), 1).0.report()["findings"][0].take();
+    let command = format!("/agent-review dismiss {:.4} by design", first["id"].as_str().unwrap());
+    desk.say("maintainer", None, &command);
+    let left = desk.run(desk.host.job(), 1).0.report()["findings"].take();
+    assert_eq!(left.as_array().unwrap().len(), 1);
+    assert_ne!(left[0]["id"], first["id"]);
+}
+
 pub fn an_override_is_for_one_head<H: TestHost>() {
     let desk = Desk::<H>::with_defects(&["a.py"]);
     desk.run(desk.host.job(), 1);

@@ -160,3 +160,17 @@ fn a_token_that_lacks_a_scope_is_told_which() {
     assert_contains(&run.stderr, "read and write for `repository` and `issue`");
     assert_lacks(&run.stderr, &token);
 }
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_laptop_that_names_no_bot_is_asked_before_it_pays_again() {
+    let desk = GiteaDesk::with_defects(&["a.py"]);
+    let (_, paid) = desk.run(desk.host.job(), 1);
+    let review = || {
+        let laptop = desk.host.laptop(desk.repo.cli()).env("AGENT_REVIEW_BOT", "");
+        laptop.model(&desk.model).args(["review", "--pr", &desk.host.url()])
+    };
+    assert_contains(&review().run().exits(2).stderr, "--bot reviewer");
+    assert_eq!(desk.model.requests().len(), paid);
+    assert_eq!(review().arg("--full").json().exits(0).places(), ["a.py:2"]);
+}

@@ -23,10 +23,37 @@ fn init_sees_the_host_and_keeps_the_folder_of_workflows_in_use() {
     let workflow = repo.read(".gitea/workflows/agent-review.yml");
     assert_contains(&workflow, "AGENT_REVIEW_FAIL_ON: \"high\"");
 
+    repo.git(&["remote", "set-url", "origin", "https://git.example.com/acme/shop.git"]);
+    let init = || repo.cli().args(["init", "--audit"]).run().exits(0).stdout;
+    assert_contains(&init(), "Wrote .gitea/workflows/agent-review-audit.yml");
+    std::fs::remove_dir_all(repo.root().join(".gitea")).unwrap();
+    assert_contains(&init(), "If git.example.com is not GitHub");
+
     for folder in [".github/workflows", ".forgejo/workflows"] {
         let repo = Repo::with_change(&[], &[(&format!("{folder}/test.yml"), "on: push\n")]);
         let run = repo.cli().args(["init", "--host=Forgejo"]).run().exits(0);
         assert_contains(&run.stdout, &format!("Wrote {folder}/agent-review.yml"));
+    }
+}
+
+#[test]
+fn doctor_checks_the_workflow() {
+    let repo = Repo::with_change(&[], &[("a.py", "a = 1\n")]);
+    repo.cli().args(["init", "--host=gitea", "--fail-on=high"]).run().exits(0);
+    repo.commit("Add the reviewer");
+    let doctor = || repo.cli().args(["doctor", "--engine=none"]).run();
+    let said = doctor().exits(0).stdout;
+    ["YOUR_ORG is a placeholder", "GITEA_TOKEN is not set"]
+        .iter()
+        .for_each(|it| assert_contains(&said, it));
+
+    let file = ".gitea/workflows/agent-review.yml";
+    let broken = repo.read(file).replace("\"high\"", "hgih").replace("GITEA_TOKEN:", "TOKEN:");
+    repo.write(file, broken.replace("ANTHROPIC_API_KEY:", "KEY:")).commit("Break it");
+    let said = doctor().exits(2).stdout;
+    for remedy in ["Correct it under `env:`", "The step has no token", "Add `ANTHROPIC_API_KEY: $"]
+    {
+        assert_contains(&said, remedy);
     }
 }
 
