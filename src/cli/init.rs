@@ -67,7 +67,7 @@ pub fn run(args: &InitArgs) -> Result<Exit> {
     }
     // By the time the workflow runs, this file will be the base's.
     let config = RepositoryConfig::merged(work_tree_config()?.current);
-    let mut settings = args.settings.invocation()?.resolve(&config)?;
+    let mut settings = args.settings.invocation()?.without_personal().resolve(&config)?;
     // The gate or the model of any folder needs its permission or its secret.
     let broken = settings.add_every_folder(&work_tree_folder_files(&root, &[])?);
     broken.into_iter().next().map_or(Ok(()), Err)?;

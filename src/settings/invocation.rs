@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::files::{REPOSITORY_CONFIG, read_config, user_config_path};
+use super::key::Origin;
 use super::merge::MergedSettings;
 use super::organisation::{OrganisationDefaults, defaults_path};
 use super::sources::{self, Author, GivenSetting};
@@ -69,6 +70,15 @@ impl Invocation {
         let mut changed = self.clone();
         changed.explicit.insert(0, sources::from_text(name, text)?);
         Ok(changed)
+    }
+
+    /// Without what a CI job would lack: the user's config and their shell's variables. The
+    /// organisation's defaults stay, since the job is given those too.
+    pub(crate) fn without_personal(mut self) -> Self {
+        self.user_config.clear();
+        self.explicit
+            .retain(|it| matches!(it.origin, Origin::Flag(_)) || it.key.name == "defaults");
+        self
     }
 
     /// The file given with `--config`.

@@ -177,6 +177,13 @@ fn its_workflows_pass_the_linters() {
 }
 
 #[test]
+fn a_model_in_the_users_shell_does_not_choose_the_workflows_secret() {
+    let repo = Repo::empty();
+    repo.cli().arg("init").env("AGENT_REVIEW_MODEL", "compatible/local").run().exits(0);
+    assert_contains(&repo.read(".github/workflows/agent-review.yml"), "secrets.ANTHROPIC_API_KEY");
+}
+
+#[test]
 fn each_shell_gets_completions_for_commands_and_settings() {
     for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
         let script = Repo::without_git().cli().args(["completions", shell]).run().exits(0).stdout;
