@@ -149,7 +149,7 @@ fn write_pipeline(
     let variables = KEYS.iter().filter_map(|key| {
         let value = flag_value(settings, key)?;
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        Some(json!({ "name": key.variable(), "value": json!(text).to_string() }))
+        Some(json!({ "name": key.variable(), "value": json!(text).to_string(), "has_dollar": text.contains('$') }))
     });
     let data = json!({
         "audit": args.audit,

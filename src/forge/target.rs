@@ -199,8 +199,9 @@ fn parse_remote(remote: &str) -> Option<Url> {
 
 fn repository_on(host: Host, remote: &Url) -> Option<String> {
     let server = host.server().ok()?.filter(|server| server.host_str() == remote.host_str())?;
-    let path = remote.path().strip_prefix(server.path()).unwrap_or(remote.path());
-    host.repository_at(path.trim_matches('/').trim_end_matches(".git"))
+    // An SSH address lacks the server's own path, and its group's name may begin like that.
+    let below = remote.path().strip_prefix(server.path()).filter(|_| remote.scheme() != "ssh");
+    host.repository_at(below.unwrap_or(remote.path()).trim_matches('/').trim_end_matches(".git"))
 }
 
 #[cfg(test)]

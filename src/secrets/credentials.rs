@@ -18,6 +18,8 @@ const VARIABLE_ENDINGS: &[&str] = &[
     "_WEBHOOK_URL",
     "_BEARER_TOKEN_BEDROCK",
     "_CUSTOM_HEADERS",
+    // GitLab puts the job's token in this address.
+    "_CI_REPOSITORY_URL",
 ];
 
 /// Whether an environment variable's name says that it holds a credential.

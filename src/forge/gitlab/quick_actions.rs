@@ -44,6 +44,8 @@ fn is_like_action(line: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
     use itertools::Itertools;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
@@ -56,19 +58,23 @@ mod tests {
     /// The most that any version of GitLab's extractor finds. Each deletes carriage returns, and
     /// looks for a name in any case at the start of a line. They differ only in what they then skip.
     fn actions_in(text: &str) -> Vec<String> {
-        let action = Regex::new(r"(?im)^/(merge|approve|close|label|shrug)( .*|\s*)$").unwrap();
-        action.find_iter(&text.replace('\r', "")).map(|it| it.as_str().to_owned()).collect()
+        static ACTION: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?im)^/(merge|approve|close|label|shrug)( .*|\s*)$").unwrap()
+        });
+        ACTION.find_iter(&text.replace('\r', "")).map(|it| it.as_str().to_owned()).collect()
     }
 
     /// The references that GitLab would link. It reads the text outside code, in which an escaped
     /// character begins no reference.
     fn references_in(markdown: &str) -> Vec<String> {
-        let escape = Regex::new(r"\\([\\$%#&@!~^])").unwrap();
-        let reference = Regex::new(
+        static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\([\\$%#&@!~^])").unwrap());
+        static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(
             r#"(?i)[#!&$][0-9]|[%~]["\w]|@[\w.]*\w|\bGL-[0-9]|\[(issue|epic):[0-9]+\]|\*iteration:"#,
         )
-        .unwrap();
-        let hidden = escape.replace_all(markdown, "·");
+        .unwrap()
+        });
+        let hidden = ESCAPE.replace_all(markdown, "·");
         let (mut found, mut in_code) = (Vec::new(), false);
         for event in TextMergeStream::new(Parser::new_ext(&hidden, Options::ENABLE_WIKILINKS)) {
             match event {
@@ -76,7 +82,7 @@ mod tests {
                 Event::End(TagEnd::CodeBlock) => in_code = false,
                 Event::Start(Tag::Link { dest_url, .. }) => found.push(dest_url.into_string()),
                 Event::Text(text) if !in_code => {
-                    found.extend(reference.find_iter(&text).map(|it| it.as_str().to_owned()));
+                    found.extend(REFERENCE.find_iter(&text).map(|it| it.as_str().to_owned()));
                 }
                 _ => {}
             }
@@ -110,7 +116,7 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig {
-            cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+            cases: 1_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
         })]
 
         #[test]

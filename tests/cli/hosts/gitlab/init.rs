@@ -113,7 +113,7 @@ fn its_pipelines_pass_gitlabs_schema() {
         command.args(["--builtin-schema=vendor.gitlab-ci", MAIN, REVIEW, AUDIT]).output().unwrap()
     };
     init(&repo, &["--audit"]).exits(0);
-    for flags in [&["--force"][..], &["--force", "--fail-on=high", "--exclude=a", "--exclude=b"]] {
+    for flags in [&["--force"][..], &["--force", "--fail-on=high", "--exclude=a", "--exclude=$b"]] {
         init(&repo, flags).exits(0);
         assert!(check().status.success(), "{:?}", check());
     }

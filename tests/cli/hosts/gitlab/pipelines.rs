@@ -3,7 +3,7 @@
 use super::Desk;
 use crate::hosts::TestHost;
 use crate::support::assert_contains;
-use crate::support::gitlab::{PipelineKind, TOKEN};
+use crate::support::gitlab::PipelineKind;
 
 fn in_pipeline(kind: PipelineKind) -> Desk {
     let desk = Desk::with_defects(&["a.py"]);
@@ -84,12 +84,21 @@ fn a_missing_wrong_or_weak_token_is_named() {
 }
 
 #[test]
-fn the_tokens_reach_neither_the_model_nor_a_comment() {
+#[cfg(unix)]
+fn the_tokens_reach_no_model_hook_or_comment() {
+    use crate::support::gitlab::TOKEN;
+
     let (desk, of_job) = (Desk::with_defects(&["a.py"]), "dummy-token-of-the-job-itself");
     desk.push(&[("b.py", &format!("print('{TOKEN}', '{of_job}')\n"))]);
-    let (run, _) = desk.run(desk.host.job().env("CI_JOB_TOKEN", of_job), 1);
-    let everything =
-        [desk.model.everything_sent(), desk.summary(), run.stdout, run.stderr].concat();
-    assert_contains(&everything, "print(");
-    assert!(!everything.contains(TOKEN) && !everything.contains(of_job));
+    let config = desk.repo.outside("hooks.toml");
+    std::fs::write(&config, "[[hooks.PreToolUse]]\ncommand = 'env >> seen'\n").unwrap();
+    let job = desk.host.job().arg("--config").arg(&config).env("CI_JOB_TOKEN", of_job);
+    let clone_url = desk.host.clone_url().replace("//", &format!("//gitlab-ci-token:{of_job}@"));
+    let (run, _) = desk.run(job.env("CI_REPOSITORY_URL", clone_url), 1);
+
+    let of_hook = std::fs::read_to_string(desk.repo.outside("seen")).unwrap();
+    let all =
+        [desk.model.everything_sent(), of_hook, desk.summary(), run.stdout, run.stderr].concat();
+    ["print(", "CI_JOB_NAME="].iter().for_each(|part| assert_contains(&all, part));
+    assert!(!all.contains(TOKEN) && !all.contains(of_job));
 }

@@ -32,7 +32,8 @@ use super::{Cli, Repo};
 pub const PROJECT: &str = "acme/store/shop";
 pub const TOKEN: &str = "dummy-token-for-the-gitlab-stand-in";
 pub const BOT: &str = "project_1_bot_5f";
-const ROOT: &str = "/gitlab";
+/// The group's name begins like it, so that a test fails if the two are confused.
+const ROOT: &str = "/ac";
 
 #[derive(Clone)]
 pub struct GitLabServer(Arc<Serving>);
