@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::client::{GitLabClient, escaped};
+use super::client::{GitLabClient, TRAITS, escaped};
 use super::notes::local_id;
 use super::position::DiffVersion;
 use super::quick_actions::without_quick_actions;
@@ -21,26 +21,6 @@ use crate::forge::{
     RepositoryInfo, Role, TokenGrants,
 };
 use crate::report::CommitId;
-
-/// GitLab reads a larger number as this one, and would then replace too few lines.
-const MOST_LINES_ABOVE: u32 = 100;
-
-pub const TRAITS: HostTraits = HostTraits {
-    name: "GitLab",
-    name_words: &["gitlab"],
-    token_variable: "GITLAB_TOKEN",
-    server_variable: "CI_SERVER_URL",
-    usual_bot: None,
-    comments_start_jobs: false,
-    replies_start_jobs: false,
-    heeds_comments_on_forks: false,
-    has_code_scanning: false,
-    has_workflow_commands: false,
-    suggestion_info: |lines| {
-        let above = lines.saturating_sub(1);
-        (above <= MOST_LINES_ABOVE).then(|| format!("suggestion:-{above}+0"))
-    },
-};
 
 pub struct GitLab {
     /// With no final slash.
@@ -61,7 +41,7 @@ struct GitLabCommit {
 
 impl GitLab {
     pub fn new(server: String, project: &str, token: SecretString) -> anyhow::Result<Self> {
-        let client = GitLabClient::new(&TRAITS, &server, project, &token)?;
+        let client = GitLabClient::new(&server, project, &token)?;
         Ok(Self { server, token, client, pipelines: Mutex::default(), version: None.into() })
     }
 

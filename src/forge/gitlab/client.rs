@@ -18,6 +18,26 @@ use crate::forge::{ForgeError, ForgeErrorKind, HostTraits};
 pub const TO_READ: &str = "the scope `read_api` and the role Reporter";
 pub const TO_WRITE: &str = "the scope `api` and the role Developer";
 
+/// GitLab reads a larger number as this one, and would then replace too few lines.
+const MOST_LINES_ABOVE: u32 = 100;
+
+pub const TRAITS: HostTraits = HostTraits {
+    name: "GitLab",
+    name_words: &["gitlab"],
+    token_variable: "GITLAB_TOKEN",
+    server_variable: "CI_SERVER_URL",
+    usual_bot: None,
+    comments_start_jobs: false,
+    replies_start_jobs: false,
+    heeds_comments_on_forks: false,
+    has_code_scanning: false,
+    has_workflow_commands: false,
+    suggestion_info: |lines| {
+        let above = lines.saturating_sub(1);
+        (above <= MOST_LINES_ABOVE).then(|| format!("suggestion:-{above}+0"))
+    },
+};
+
 pub struct GitLabClient {
     pub rest: RestClient,
     /// Such as `group/subgroup/name`.
@@ -43,14 +63,9 @@ pub struct UserJson {
 }
 
 impl GitLabClient {
-    pub fn new(
-        traits: &'static HostTraits,
-        server: &str,
-        path: &str,
-        token: &SecretString,
-    ) -> anyhow::Result<Self> {
+    pub fn new(server: &str, path: &str, token: &SecretString) -> anyhow::Result<Self> {
         ensure!(is_project(path), "{path:?} is not a project: write it as GROUP/NAME");
-        let rest = RestClient::new(traits, &format!("{server}/api"), "Bearer", token)?;
+        let rest = RestClient::new(&TRAITS, &format!("{server}/api"), "Bearer", token)?;
         Ok(Self { rest, path: path.to_owned(), project: OnceCell::new() })
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::api::TRAITS;
+use super::client::TRAITS;
 use super::status::StatusTarget;
 use crate::forge::{CiEvent, CiJob, PushEvent, SecretAccess};
 use crate::report::CommitId;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::{GitLabClient, ProjectJson, TO_READ, TO_WRITE, UserJson, escaped};
-use super::notes::{Connection, NOTE_FRAGMENT, NoteNode};
+use super::notes::{NOTE_FRAGMENT, NodePage, NoteNode};
 use super::quick_actions::without_quick_actions;
 use crate::forge::rest::Repeat;
 use crate::forge::{Comment, ForgeError, Issue, LinkedIssue};
@@ -81,7 +81,7 @@ pub async fn comments(client: &GitLabClient, number: u64) -> Result<Vec<Comment>
     loop {
         let variables = json!({ "number": number.to_string(), "after": after });
         let answer: Value = client.query(&query, variables).await?;
-        let mut notes = Connection::<NoteNode>::deserialize(&answer["project"]["issue"]["notes"])
+        let mut notes = NodePage::<NoteNode>::deserialize(&answer["project"]["issue"]["notes"])
             .map_err(|_| client.missing(format!("issue #{number}")))?;
         comments.extend(notes.take().filter_map(|note| note.comment()));
         after = notes.next();

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use url::Url;
 
-use super::api::{GitLab, TRAITS};
-use super::client::is_project;
+use super::api::GitLab;
+use super::client::{TRAITS, is_project};
 use super::{event, pipeline};
 use crate::forge::host::{token_in, url_in};
 use crate::forge::{CiEvent, CiJob, CodeHost, Forge, HostTraits, Pipeline};

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::{GitLabClient, UserJson, escaped};
-use super::notes::{Connection, NOTE_FRAGMENT, NoteNode, local_id};
+use super::notes::{NOTE_FRAGMENT, NodePage, NoteNode, local_id};
 use super::status::StatusTarget;
 use crate::forge::{
     Comment, ForgeError, ForgeErrorKind, ListedPullRequest, PullRequest, PullRequestPage, Thread,
@@ -36,11 +36,11 @@ struct MergeRequestNode {
     state: String,
     draft: bool,
     author: Option<UserJson>,
-    labels: Option<Connection<LabelTitle>>,
+    labels: Option<NodePage<LabelTitle>>,
     target_branch: String,
     diff_refs: Option<DiffRefs>,
     head_pipeline: Option<Value>,
-    notes: Connection<NoteNode>,
+    notes: NodePage<NoteNode>,
 }
 
 #[derive(Deserialize)]
@@ -77,7 +77,7 @@ pub async fn read(
 
     let open = node.state == "opened";
     let tip = if open { tip_of(client, &node.target_branch).await? } else { None };
-    let labels = node.labels.iter_mut().flat_map(Connection::take);
+    let labels = node.labels.iter_mut().flat_map(NodePage::take);
     let pull = PullRequest {
         number,
         title: node.title,
@@ -175,7 +175,7 @@ async fn discount_automatic_resolutions(
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RecentMergeRequests {
-    merge_requests: Option<Connection<ListedMergeRequest>>,
+    merge_requests: Option<NodePage<ListedMergeRequest>>,
 }
 
 #[derive(Deserialize)]
@@ -185,7 +185,7 @@ struct ListedMergeRequest {
     state: String,
     created_at: Timestamp,
     updated_at: Timestamp,
-    notes: Connection<NoteNode>,
+    notes: NodePage<NoteNode>,
 }
 
 pub async fn recent(

@@ -13,7 +13,7 @@ fragment Said on Note { id body system internal author { username } lastEditedBy
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Connection<T> {
+pub struct NodePage<T> {
     #[serde(default)]
     page_info: PageInfo,
     /// What the token may not see can be null.
@@ -27,7 +27,7 @@ struct PageInfo {
     end_cursor: Option<String>,
 }
 
-impl<T> Connection<T> {
+impl<T> NodePage<T> {
     /// The cursor of the next page, if there is one.
     pub fn next(&self) -> Option<String> {
         self.page_info.end_cursor.clone().filter(|_| self.page_info.has_next_page)

@@ -32,7 +32,7 @@ struct VersionFile {
 
 /// Where both files stand at one line. The file that lacks the line stands at its next one.
 #[derive(Debug, Clone, Copy, PartialEq)]
-struct Cursor {
+struct LinePair {
     old: u32,
     new: u32,
     /// The side that alone has the line.
@@ -61,7 +61,7 @@ impl DiffVersion {
         });
         let file = file.filter(|file| !file.diff.is_empty())?;
         let [first, last] = [comment.lines.start(), comment.lines.end()]
-            .map(|line| Cursor::at(&file.diff, comment.side, *line));
+            .map(|line| LinePair::at(&file.diff, comment.side, *line));
         let mut position = last.numbered(json!({
             "position_type": "text",
             "base_sha": self.base_commit_sha,
@@ -71,14 +71,14 @@ impl DiffVersion {
             "new_path": file.new_path,
         }));
         if first != last {
-            let [start, end] = [first, last].map(|cursor| cursor.range_end(&file.new_path));
+            let [start, end] = [first, last].map(|pair| pair.range_end(&file.new_path));
             position["line_range"] = json!({ "start": start, "end": end });
         }
         Some(position)
     }
 }
 
-impl Cursor {
+impl LinePair {
     /// The line may lie between the hunks, where GitLab takes comments too.
     fn at(diff: &str, side: DiffSide, line: u32) -> Self {
         let mut at = Self { old: 1, new: 1, only_on: None };
@@ -165,7 +165,7 @@ mod tests {
             let diff = patch.find("\n@@").map_or("", |start| &patch[start + 1..]);
             for (side, lines) in [(DiffSide::Old, &old), (DiffSide::New, &new)] {
                 for (text, line) in lines.iter().zip(1..) {
-                    let found = Cursor::at(diff, side, line).numbered(json!({}));
+                    let found = LinePair::at(diff, side, line).numbered(json!({}));
                     let number = |file: &[String]| json!(file.iter().position(|it| it == text).map(|it| it + 1));
                     prop_assert_eq!((&found["old_line"], &found["new_line"]), (&number(&old), &number(&new)));
                 }
