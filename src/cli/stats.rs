@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 
 use super::bot::BotArgs;
 use super::config::work_tree_config;
-use super::deliver::print;
+use super::deliver::save_or_print;
 use super::exit::{Exit, complain};
 use crate::forge;
 use crate::render::safe_json;
@@ -52,14 +52,7 @@ pub async fn run(args: StatsArgs) -> Result<Exit> {
     let bot = args.bot.on(&*forge).context("name the account that posts the reviews with --bot")?;
     let statistics = stats::gather(&*forge, args.since, bot, on_page).await?;
 
-    let text = render(&statistics);
-    let unwritten = settings.output.as_ref().map(|file| std::fs::write(file, &text).err());
-    if !matches!(unwritten, Some(None)) {
-        print(&text)?;
-    }
-    let unwritten = unwritten
-        .flatten()
-        .map(|error| format!("cannot write to --output, so the result went to stdout: {error}"));
+    let unwritten = save_or_print(settings.output.as_deref(), &render(&statistics))?;
     let faults = Vec::from_iter(statistics.cut_short.into_iter().chain(unwritten));
     faults.iter().for_each(|fault| complain("error", fault));
     Ok(if faults.is_empty() { Exit::Done } else { Exit::Incomplete })
