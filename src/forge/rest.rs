@@ -11,11 +11,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::error::{ForgeError, ForgeErrorKind, with_retries};
+use super::error::{
+    ForgeError, ForgeErrorKind, Remedy, Repeat, UNNAMED_WAIT, short_cause, with_retries,
+};
 use super::values::HostTraits;
 
-const UNNAMED_WAIT: Duration = Duration::from_secs(60);
-const LONGEST_MESSAGE: usize = 300;
 const MOST_ANSWER_BYTES: usize = 64 << 20;
 const MOST_PAGES: usize = 1_000;
 const MOST_REDIRECTS: usize = 5;
@@ -29,13 +29,6 @@ pub struct RestClient {
     reader: reqwest::Client,
     /// It follows nothing, since a redirect would turn a POST into a GET that seems to succeed.
     writer: reqwest::Client,
-}
-
-/// Whether a write may be sent again after its answer was lost.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Repeat {
-    Safe,
-    Never,
 }
 
 impl RestClient {
@@ -90,7 +83,7 @@ impl RestClient {
         needs: &str,
     ) -> Result<(HeaderMap, Vec<u8>), ForgeError> {
         let url = format!("{}{route}", self.base_url);
-        with_retries(true, || self.attempt(self.reader.get(&url), needs)).await
+        with_retries(Repeat::Safe, || self.attempt(self.reader.get(&url), needs)).await
     }
 
     /// Every page of a list. The route's query says how long a page is.
@@ -124,38 +117,14 @@ impl RestClient {
             let request = self.writer.request(method.clone(), format!("{}{route}", self.base_url));
             self.attempt(if body.is_null() { request } else { request.json(body) }, needs)
         };
-        let (_, answer) = with_retries(repeat == Repeat::Safe, attempt).await?;
+        let (_, answer) = with_retries(repeat, attempt).await?;
         Ok(serde_json::from_slice(&answer).unwrap_or_default())
     }
 
-    /// Words a failure with the host, the cause and the next step.
     pub fn error(&self, kind: ForgeErrorKind, cause: &str, needs: &str) -> ForgeError {
-        let HostTraits { name, token_variable, server_variable, .. } = self.host;
-        let cause: String =
-            cause.split_whitespace().join(" ").chars().take(LONGEST_MESSAGE).collect();
-        let message = match kind {
-            ForgeErrorKind::BadToken => format!(
-                "{name} does not accept the token ({cause}): set {token_variable} to a valid one"
-            ),
-            ForgeErrorKind::Forbidden => {
-                format!("{name} refused the token ({cause}): give it {needs}")
-            }
-            ForgeErrorKind::NotFound => format!(
-                "{name} found nothing ({cause}): check the name, and that the token has {needs}"
-            ),
-            ForgeErrorKind::RateLimited(wait) => format!(
-                "{name}'s rate limit is used up: try again in {}",
-                humantime::format_duration(wait)
-            ),
-            ForgeErrorKind::Rejected => format!("{name} rejected the request ({cause})"),
-            ForgeErrorKind::Unanswered => {
-                format!("{name} did not answer ({cause}): try again later")
-            }
-            ForgeErrorKind::Malformed => {
-                format!("{name}'s answer was not understood ({cause}): check {server_variable}")
-            }
-        };
-        ForgeError { kind, message }
+        let (host, address_variable) = (self.host, self.host.server_variable);
+        let remedy = Remedy { host, needs, where_given: "", address_variable };
+        ForgeError::explained(kind, &short_cause(cause), remedy)
     }
 
     pub fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, ForgeError> {

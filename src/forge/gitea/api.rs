@@ -10,8 +10,8 @@ use super::reviews::{self, Discussion};
 use super::signature::{Proof, WrittenAt};
 use super::wire::{GiteaComment, GiteaIssue, GiteaPull, GiteaRepository};
 use super::{compare, event, grants};
+use crate::forge::error::Repeat;
 use crate::forge::host::{escaped_path, file_lines};
-use crate::forge::rest::Repeat;
 use crate::forge::{
     Comment, CommitState, CommitStatus, Comparison, DiffSide, EditTarget, Forge, ForgeError,
     ForgeErrorKind, GitRemote, HostTraits, Issue, LineComment, Link, LinkedIssue,

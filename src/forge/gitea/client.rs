@@ -10,8 +10,9 @@ use tokio::sync::OnceCell;
 
 use super::signature::Signer;
 use super::wire::GiteaUser;
+use crate::forge::error::Repeat;
 use crate::forge::host::{require_owner_and_name, token_in, url_in};
-use crate::forge::rest::{Repeat, RestClient};
+use crate::forge::rest::RestClient;
 use crate::forge::{ForgeError, HostTraits};
 use crate::settings::variable;
 

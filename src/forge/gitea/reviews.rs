@@ -13,7 +13,7 @@ use serde_json::json;
 use super::client::{GiteaClient, several};
 use super::signature::{self, Proof, WrittenAt};
 use super::wire::{GiteaComment, GiteaPull, GiteaReview};
-use crate::forge::rest::Repeat;
+use crate::forge::error::Repeat;
 use crate::forge::{Comment, DiffSide, ForgeError, ForgeErrorKind, LineComment, Thread};
 use crate::report::CommitId;
 

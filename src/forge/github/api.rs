@@ -18,8 +18,10 @@ use serde_json::{Value, json};
 use super::client::{GitHubClient, send, write};
 use super::error::{Permission, explain};
 use super::host::GitHubHost;
+use super::traits::TRAITS;
 use super::wire::{AnalysisJson, ComparisonJson, PostJson, RepositoryJson, line_comment};
 use super::{grants, linked_issues, pull_request, recent};
+use crate::forge::error::Repeat;
 use crate::forge::host::{escaped_path, file_lines};
 use crate::forge::{
     Comment, CommitState, CommitStatus, Comparison, EditTarget, Forge, ForgeError, ForgeErrorKind,
@@ -31,20 +33,6 @@ use crate::report::CommitId;
 const LONGEST_STATUS: usize = 140;
 /// The pauses before each look at an upload. One that is still pending after them is left to GitHub.
 const UPLOAD_PAUSES_MS: [u64; 5] = [0, 1_000, 2_000, 4_000, 8_000];
-
-pub const TRAITS: HostTraits = HostTraits {
-    name: "GitHub",
-    name_words: &["github"],
-    token_variable: "GITHUB_TOKEN",
-    server_variable: "GITHUB_SERVER_URL",
-    usual_bot: Some("github-actions[bot]"),
-    comments_start_jobs: true,
-    replies_start_jobs: true,
-    heeds_comments_on_forks: true,
-    has_code_scanning: true,
-    has_workflow_commands: true,
-    suggestion_info: |_| Some("suggestion".to_owned()),
-};
 
 pub struct GitHub {
     host: GitHubHost,
@@ -67,7 +55,7 @@ impl GitHub {
 
     async fn post_json(&self, path: &str, body: Value) -> Result<(), ForgeError> {
         let route = self.route(path);
-        write(false, Permission::PullRequests, || {
+        write(Repeat::Never, Permission::WritePullRequests, || {
             self.client.api.post::<_, IgnoredAny>(&route, Some(&body))
         })
         .await
@@ -115,7 +103,7 @@ impl Forge for GitHub {
     async fn viewer(&self) -> Result<String, ForgeError> {
         let data: Value = self
             .client
-            .graphql("query { viewer { login } }", &json!({}), Permission::Issues)
+            .graphql("query { viewer { login } }", &json!({}), Permission::WriteIssues)
             .await?;
         Ok(data["viewer"]["login"].as_str().unwrap_or_default().to_owned())
     }
@@ -177,7 +165,7 @@ impl Forge for GitHub {
         let query = author
             .map_or(vec![("state", "open")], |author| vec![("state", "all"), ("creator", author)]);
         let posts: Vec<PostJson> =
-            self.client.list(&self.route("/issues"), &query, Permission::Issues).await?;
+            self.client.list(&self.route("/issues"), &query, Permission::WriteIssues).await?;
         Ok(posts.into_iter().filter(|post| post.pull_request.is_none()).map(Issue::from).collect())
     }
 
@@ -195,7 +183,7 @@ impl Forge for GitHub {
 
     async fn issue_comments(&self, number: u64) -> Result<Vec<Comment>, ForgeError> {
         let route = self.route(&format!("/issues/{number}/comments"));
-        let posts: Vec<PostJson> = self.client.list(&route, &[], Permission::Issues).await?;
+        let posts: Vec<PostJson> = self.client.list(&route, &[], Permission::WriteIssues).await?;
         Ok(posts.into_iter().map(Comment::from).collect())
     }
 
@@ -214,19 +202,26 @@ impl Forge for GitHub {
                 self.post_json(&format!("/pulls/{pull}/comments"), comment).await
             }
             Post::Comment { pull, thread: Some(opening), body } => {
-                write(false, Permission::PullRequests, || {
+                write(Repeat::Never, Permission::WritePullRequests, || {
                     pulls.reply_to_comment(pull, opening.into(), body)
                 })
                 .await
             }
             Post::Comment { pull, thread: None, body } => {
-                write(false, Permission::PullRequests, || issues.create_comment(pull, body)).await
+                write(Repeat::Never, Permission::WritePullRequests, || {
+                    issues.create_comment(pull, body)
+                })
+                .await
             }
             Post::Issue { title, body } => {
-                write(false, Permission::Issues, || issues.create(title).body(body).send()).await
+                write(Repeat::Never, Permission::WriteIssues, || {
+                    issues.create(title).body(body).send()
+                })
+                .await
             }
             Post::IssueComment { issue, body } => {
-                write(false, Permission::Issues, || issues.create_comment(issue, body)).await
+                write(Repeat::Never, Permission::WriteIssues, || issues.create_comment(issue, body))
+                    .await
             }
         }
     }
@@ -235,18 +230,24 @@ impl Forge for GitHub {
     async fn edit(&self, target: EditTarget, body: &str) -> Result<(), ForgeError> {
         let mut fields = json!({ "body": body });
         let (route, needs) = match target {
-            EditTarget::Comment(id) => (format!("/issues/comments/{id}"), Permission::PullRequests),
-            EditTarget::LineComment(id) => {
-                (format!("/pulls/comments/{id}"), Permission::PullRequests)
+            EditTarget::Comment(id) => {
+                (format!("/issues/comments/{id}"), Permission::WritePullRequests)
             }
-            EditTarget::Issue { number, .. } => (format!("/issues/{number}"), Permission::Issues),
+            EditTarget::LineComment(id) => {
+                (format!("/pulls/comments/{id}"), Permission::WritePullRequests)
+            }
+            EditTarget::Issue { number, .. } => {
+                (format!("/issues/{number}"), Permission::WriteIssues)
+            }
         };
         if let EditTarget::Issue { open: Some(open), .. } = target {
             fields["state"] = if open { "open" } else { "closed" }.into();
         }
         let route = self.route(&route);
-        write(true, needs, || self.client.api.patch::<IgnoredAny, _, _>(&route, Some(&fields)))
-            .await
+        write(Repeat::Safe, needs, || {
+            self.client.api.patch::<IgnoredAny, _, _>(&route, Some(&fields))
+        })
+        .await
     }
 
     /// It needs `contents: write`. See <https://github.com/platisd/clang-tidy-pr-comments/issues/76>.
@@ -276,7 +277,7 @@ impl Forge for GitHub {
                 false => issues.create_comment_reaction(comment, ReactionContent::Eyes).await,
             }
         };
-        write(false, Permission::PullRequests, react).await
+        write(Repeat::Never, Permission::WritePullRequests, react).await
     }
 
     async fn set_status(&self, commit: &CommitId, status: CommitStatus) -> Result<(), ForgeError> {
@@ -296,7 +297,7 @@ impl Forge for GitHub {
             let text = status.description.chars().filter(|it| it.len_utf8() < 4);
             call.description(text.take(LONGEST_STATUS).collect()).send()
         };
-        write(true, Permission::Statuses, set).await
+        write(Repeat::Safe, Permission::WriteStatuses, set).await
     }
 
     async fn last_scanned(
@@ -309,7 +310,7 @@ impl Forge for GitHub {
         let query = [("ref", reference), ("tool_name", tool), ("per_page", "100")];
         // The newest come first, so one page is enough.
         let newest = || self.client.api.get::<Vec<AnalysisJson>, _, _>(&route, Some(&query));
-        match send(true, Permission::SecurityEvents, newest).await {
+        match send(Repeat::Safe, Permission::WriteSecurityEvents, newest).await {
             // This is the answer before the first upload.
             Err(error) if error.kind == ForgeErrorKind::NotFound => Ok(None),
             analyses => {
@@ -331,15 +332,16 @@ impl Forge for GitHub {
         let upload = json!({ "commit_sha": commit, "ref": reference, "sarif": BASE64_STANDARD.encode(packed) });
         let upload: UploadSarif =
             serde_json::from_value(upload).expect("these are its required fields");
-        let ((owner, name), needs) = (self.owner_and_name(), Permission::SecurityEvents);
+        let ((owner, name), needs) = (self.owner_and_name(), Permission::WriteSecurityEvents);
         let repository = self.client.api.repos(owner, name);
         let scanning = repository.code_scanning();
-        let receipt = send(true, needs, || scanning.upload_sarif(&upload)).await?;
+        let receipt = send(Repeat::Safe, needs, || scanning.upload_sarif(&upload)).await?;
         // A receipt does not mean that the log was accepted.
         for pause in UPLOAD_PAUSES_MS {
             tokio::time::sleep(Duration::from_millis(pause)).await;
             // An upload can be unknown for a moment after it was received.
-            let Ok(analysis) = send(true, needs, || scanning.get_sarif(&receipt.id)).await else {
+            let Ok(analysis) = send(Repeat::Safe, needs, || scanning.get_sarif(&receipt.id)).await
+            else {
                 continue;
             };
             match analysis.processing_status.as_str() {

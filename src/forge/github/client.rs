@@ -13,7 +13,7 @@ use url::Url;
 
 use super::error::{Permission, explain, from_graphql, from_octocrab};
 use super::host::GitHubHost;
-use crate::forge::error::with_retries;
+use crate::forge::error::{Repeat, with_retries};
 use crate::forge::{ForgeError, ForgeErrorKind};
 
 /// Each method's `needs` is the permission to name if GitHub refuses.
@@ -55,7 +55,7 @@ impl GitHubClient {
         route: &str,
         needs: Permission,
     ) -> Result<T, ForgeError> {
-        send(true, needs, || self.api.get(route, None::<&()>)).await
+        send(Repeat::Safe, needs, || self.api.get(route, None::<&()>)).await
     }
 
     /// Every page of a list.
@@ -69,7 +69,7 @@ impl GitHubClient {
         let all = || async {
             self.api.all_pages(self.api.get::<Page<T>, _, _>(route, Some(&query)).await?).await
         };
-        send(true, needs, all).await
+        send(Repeat::Safe, needs, all).await
     }
 
     /// The `data` of a query, or of a mutation that may safely happen twice.
@@ -96,30 +96,28 @@ impl GitHubClient {
                 None => Ok(answer["data"].take()),
             }
         };
-        let data = serde_path_to_error::deserialize(with_retries(true, attempt).await?);
+        let data = serde_path_to_error::deserialize(with_retries(Repeat::Safe, attempt).await?);
         data.map_err(|error| explain(ForgeErrorKind::Malformed, &error.to_string(), needs))
     }
 }
 
-/// Makes one of octocrab's calls. `is_repeatable` says whether it may safely happen twice.
+/// Makes one of octocrab's calls.
 pub async fn send<T, F>(
-    is_repeatable: bool,
+    repeat: Repeat,
     needs: Permission,
     call: impl Fn() -> F,
 ) -> Result<T, ForgeError>
 where
     F: Future<Output = octocrab::Result<T>>,
 {
-    with_retries(is_repeatable, || async {
-        call().await.map_err(|error| from_octocrab(error, needs))
-    })
-    .await
+    with_retries(repeat, || async { call().await.map_err(|error| from_octocrab(error, needs)) })
+        .await
 }
 
 /// Like [`send`], for a write whose answer is not needed. It has succeeded even if that answer does
 /// not fit octocrab's model.
 pub async fn write<T, F>(
-    is_repeatable: bool,
+    repeat: Repeat,
     needs: Permission,
     call: impl Fn() -> F,
 ) -> Result<(), ForgeError>
@@ -132,5 +130,5 @@ where
             answered => answered.map(drop),
         }
     };
-    send(is_repeatable, needs, written).await
+    send(repeat, needs, written).await
 }

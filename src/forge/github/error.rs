@@ -6,12 +6,9 @@ use http::HeaderMap;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::traits::TRAITS;
+use crate::forge::error::{Remedy, UNNAMED_WAIT, short_cause};
 use crate::forge::{ForgeError, ForgeErrorKind};
-
-/// GitHub asks for this wait after a secondary limit that names none. See
-/// <https://docs.github.com/en/rest/using-the-rest-api/rate-limits-for-the-rest-api>.
-const UNNAMED_WAIT: Duration = Duration::from_secs(60);
-const LONGEST_MESSAGE: usize = 300;
 
 /// A permission of the token, shown as a workflow spells it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -23,15 +20,15 @@ pub enum Permission {
     #[strum(to_string = "issues: read")]
     ReadIssues,
     #[strum(to_string = "issues: write")]
-    Issues,
+    WriteIssues,
     #[strum(to_string = "pull-requests: read")]
     ReadPullRequests,
     #[strum(to_string = "pull-requests: write")]
-    PullRequests,
+    WritePullRequests,
     #[strum(to_string = "security-events: write")]
-    SecurityEvents,
+    WriteSecurityEvents,
     #[strum(to_string = "statuses: write")]
-    Statuses,
+    WriteStatuses,
 }
 
 /// `needs` is the permission to name if GitHub refused.
@@ -80,27 +77,13 @@ pub fn from_graphql(errors: &[Value], headers: &HeaderMap, needs: Permission) ->
 }
 
 pub fn explain(kind: ForgeErrorKind, cause: &str, needs: Permission) -> ForgeError {
-    let message = match kind {
-        ForgeErrorKind::BadToken => {
-            format!("GitHub does not accept the token ({cause}): set GITHUB_TOKEN to a valid one")
-        }
-        ForgeErrorKind::Forbidden => {
-            format!("GitHub refused the token ({cause}): give it `{needs}` under `permissions:`")
-        }
-        ForgeErrorKind::NotFound => format!(
-            "GitHub found nothing ({cause}): check the name, and that the token has `{needs}`"
-        ),
-        ForgeErrorKind::RateLimited(wait) => format!(
-            "GitHub's rate limit is used up: try again in {}",
-            humantime::format_duration(wait)
-        ),
-        ForgeErrorKind::Rejected => format!("GitHub rejected the request ({cause})"),
-        ForgeErrorKind::Unanswered => format!("GitHub did not answer ({cause}): try again later"),
-        ForgeErrorKind::Malformed => {
-            format!("GitHub's answer was not understood ({cause}): check GITHUB_API_URL")
-        }
+    let remedy = Remedy {
+        host: &TRAITS,
+        needs: &format!("`{needs}`"),
+        where_given: " under `permissions:`",
+        address_variable: "GITHUB_API_URL",
     };
-    ForgeError { kind, message }
+    ForgeError::explained(kind, cause, remedy)
 }
 
 fn rate_limited(headers: &HeaderMap) -> ForgeErrorKind {
@@ -122,7 +105,7 @@ fn causes<'a>(errors: impl Iterator<Item = &'a Value>) -> String {
     let texts = errors.filter_map(|cause| {
         cause.as_str().or(cause["message"].as_str()).or(cause["code"].as_str())
     });
-    texts.unique().join(": ").split_whitespace().join(" ").chars().take(LONGEST_MESSAGE).collect()
+    short_cause(&texts.unique().join(": "))
 }
 
 #[cfg(test)]
@@ -137,7 +120,7 @@ mod tests {
             .fold(http::Response::builder(), |head, (name, value)| head.header(*name, *value));
         let body = Full::from(body).map_err(|never| match never {}).boxed();
         let answer = octocrab::map_github_error(head.status(status).body(body).unwrap());
-        from_octocrab(futures::executor::block_on(answer).unwrap_err(), Permission::Statuses)
+        from_octocrab(futures::executor::block_on(answer).unwrap_err(), Permission::WriteStatuses)
     }
 
     fn wait(error: ForgeError) -> u64 {

@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::client::{GitHubClient, send};
 use super::error::Permission;
+use crate::forge::error::Repeat;
 use crate::forge::{ForgeError, ForgeErrorKind, Grant, TokenGrants};
 
 #[derive(Deserialize)]
@@ -26,7 +27,7 @@ struct RoleJson {
 
 /// `route` is the repository's own.
 pub async fn read(client: &GitHubClient, route: &str) -> Result<TokenGrants, ForgeError> {
-    let (scopes, repository) = send(true, Permission::ReadContents, || async {
+    let (scopes, repository) = send(Repeat::Safe, Permission::ReadContents, || async {
         let response = octocrab::map_github_error(client.api._get(route).await?).await?;
         Ok((scopes_in(response.headers()), AccessJson::from_response(response).await?))
     })
@@ -46,8 +47,8 @@ pub async fn read(client: &GitHubClient, route: &str) -> Result<TokenGrants, For
     Ok(TokenGrants {
         read_code: probe(format!("/compare/{branch}...{branch}"), Permission::ReadContents).await,
         read_pull_requests: probe("/pulls?per_page=1".into(), Permission::ReadPullRequests).await,
-        comment: by_scope(None, Permission::PullRequests),
-        set_status: match (by_scope(Some("repo:status"), Permission::Statuses), may_push) {
+        comment: by_scope(None, Permission::WritePullRequests),
+        set_status: match (by_scope(Some("repo:status"), Permission::WriteStatuses), may_push) {
             (Grant::Given, Some(false)) => {
                 Grant::Missing("Use the token of someone with write access".to_owned())
             }

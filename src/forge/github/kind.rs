@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use url::Url;
 
-use super::api::{GitHub, TRAITS};
+use super::api::GitHub;
 use super::event;
 use super::host::GitHubHost;
+use super::traits::TRAITS;
 use crate::forge::host::{owner_and_name_at, pull_request_below};
 use crate::forge::{CiEvent, CiJob, CodeHost, Forge, HostTraits, Pipeline, actions};
 

@@ -11,6 +11,7 @@ mod linked_issues;
 mod nodes;
 mod pull_request;
 mod recent;
+mod traits;
 mod wire;
 
 pub use kind::GitHubKind;

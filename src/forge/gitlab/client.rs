@@ -11,8 +11,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
+use crate::forge::error::Repeat;
 use crate::forge::host::is_name;
-use crate::forge::rest::{Repeat, RestClient};
+use crate::forge::rest::RestClient;
 use crate::forge::{ForgeError, ForgeErrorKind, HostTraits};
 
 pub const TO_READ: &str = "the scope `read_api` and the role Reporter";

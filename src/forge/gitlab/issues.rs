@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::client::{GitLabClient, ProjectJson, TO_READ, TO_WRITE, UserJson, escaped};
 use super::notes::{NOTE_FRAGMENT, NodePage, NoteNode};
 use super::quick_actions::without_quick_actions;
-use crate::forge::rest::Repeat;
+use crate::forge::error::Repeat;
 use crate::forge::{Comment, ForgeError, Issue, LinkedIssue};
 
 const MOST_LINKED: usize = 5;

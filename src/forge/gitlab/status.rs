@@ -5,7 +5,7 @@ use http::Method;
 use serde_json::json;
 
 use super::client::{GitLabClient, TO_WRITE};
-use crate::forge::rest::Repeat;
+use crate::forge::error::Repeat;
 use crate::forge::{CommitState, CommitStatus, ForgeError, ForgeErrorKind};
 use crate::report::CommitId;
 
