@@ -7,7 +7,7 @@ use crate::report::Habits;
 use crate::settings::Effort;
 
 /// Earlier runs count as at most this many tasks, so that a change of habits soon shows.
-const MOST_EARLIER_TASKS: u32 = 3;
+const MAX_EARLIER_TASKS: u32 = 3;
 /// Until a task has ended, each is given this many turns. Guessing too few would start more tasks
 /// than can end, and lose them all.
 const CAUTIOUS_TURNS: u32 = 8;
@@ -112,7 +112,7 @@ impl Learning {
     /// All that is known, `elapsed` into the run.
     pub fn habits(&self, elapsed: Duration) -> Habits {
         let before = self.earlier.unwrap_or(self.assumed);
-        let weight = f64::from(before.tasks.min(MOST_EARLIER_TASKS));
+        let weight = f64::from(before.tasks.min(MAX_EARLIER_TASKS));
         let blend = |now: Mean, before: f64| now.with(before, weight).get().unwrap_or(before);
         // With no task at its end, all that is known is that they need more than they got.
         let at_least = if self.turns.count > 0.0 { 0 } else { self.most_turns + 1 };

@@ -8,7 +8,7 @@ use super::listing;
 use crate::model::Part;
 
 /// Leaving out fewer lines saves less than it breaks up the code.
-const LEAST_LEFT_OUT: usize = 6;
+const MIN_LINES_LEFT_OUT: usize = 6;
 
 /// For each path as a prompt writes it, the number and text of its lines on the new side.
 #[derive(Default)]
@@ -39,7 +39,9 @@ impl ShownLines {
         });
         let lines = lines.collect_vec();
         let mut runs = lines.chunk_by(|a, b| a.1.is_some() == b.1.is_some()).map(|run| match run {
-            [(_, Some((first, _))), .., (_, Some((last, _)))] if run.len() >= LEAST_LEFT_OUT => {
+            [(_, Some((first, _))), .., (_, Some((last, _)))]
+                if run.len() >= MIN_LINES_LEFT_OUT =>
+            {
                 format!("[Lines {first} to {last} are in the first message.]")
             }
             _ => run.iter().map(|(line, _)| line).join("\n"),

@@ -12,9 +12,9 @@ use crate::paths::is_test;
 use crate::repo::{ChangedFile, DiffLine, Hunk, LineKind};
 
 /// Two lines with fewer letters than this are alike by chance.
-const LEAST_LETTERS: usize = 30;
+const MIN_LETTERS: usize = 30;
 /// A shorter stretch costs little, and shows best as it is.
-const LEAST_HIDDEN_LINES: usize = 10;
+const MIN_HIDDEN_LINES: usize = 10;
 const CONTEXT_LINES: usize = 3;
 /// How many copies of two lines are compared.
 const MAX_COPIES: usize = 16;
@@ -80,7 +80,7 @@ pub fn condense(code: &CodeMap, files: &[&ChangedFile], diffs: &mut [FileDiff<'_
         let keeps_its_role =
             |from: &str| family(from) == family(path) && (is_test(path) || !is_test(from));
         // Statements mean something else in another function, or in another order.
-        let may_hide = rows.len() >= LEAST_HIDDEN_LINES
+        let may_hide = rows.len() >= MIN_HIDDEN_LINES
             && sources.clone().all(|from| keeps_its_role(&files[from].path))
             && code.function_start(path, first.line.new.unwrap_or(0)).is_none_or(|line| {
                 let place = |row: &Row| (row.file, row.line.new);
@@ -186,8 +186,7 @@ fn find_moves(removed: &[Row], added: &[Row]) -> Vec<Move> {
             let letters = added[it.to.clone()]
                 .iter()
                 .flat_map(|row| row.line.text.matches(char::is_alphanumeric));
-            it.to.len() >= LEAST_HIDDEN_LINES
-                || (it.to.len() >= 2 && letters.count() >= LEAST_LETTERS)
+            it.to.len() >= MIN_HIDDEN_LINES || (it.to.len() >= 2 && letters.count() >= MIN_LETTERS)
         };
         let Some(longest) =
             copies.map(|from| move_from(*from)).max_by_key(|it| it.to.len()).filter(is_telling)
@@ -224,8 +223,7 @@ fn stretches<'a>(moves: &'a [Move], added: &'a [Row]) -> impl Iterator<Item = &'
 
 /// Hides all of a long stretch but its ends, which show what it is and where it stands.
 fn hide_inside<'a>(rows: &[Row], hidden: &'a mut HashMap<usize, Hidden>) -> Option<&'a mut Hidden> {
-    let (first, last) =
-        rows.first().zip(rows.last()).filter(|_| rows.len() >= LEAST_HIDDEN_LINES)?;
+    let (first, last) = rows.first().zip(rows.last()).filter(|_| rows.len() >= MIN_HIDDEN_LINES)?;
     let file = hidden.entry(first.file).or_default();
     file.positions.extend((first.index + 1..last.index).map(|index| (first.hunk, index)));
     Some(file)

@@ -10,7 +10,7 @@ use super::hide::{LineIndex, hide, ranges};
 use crate::code::{CodeMap, has_word, is_everyday};
 use crate::repo::{Change, ChangeKind, ChangedFile, DiffLine, LineKind, Side};
 
-const LEAST_FILES: usize = 8;
+const MIN_FILES: usize = 8;
 /// Every agent is told of each repeated edit, so they are few and short.
 const MAX_EDITS: usize = 20;
 const MAX_EDIT_BYTES: usize = 1_500;
@@ -53,7 +53,7 @@ pub fn condense(
     files: &[&ChangedFile],
     diffs: &mut [FileDiff<'_>],
 ) -> Vec<RepeatedEdit> {
-    if files.len() < LEAST_FILES {
+    if files.len() < MIN_FILES {
         return Vec::new();
     }
     let spots: Vec<Vec<Spot>> =
@@ -63,8 +63,7 @@ pub fn condense(
         let edits = spots.iter().flat_map(|spot| spot.descriptions.iter().flatten());
         edits.unique().map(move |edit| (edit, file))
     });
-    let repeated =
-        users.into_group_map().into_iter().filter(|(_, files)| files.len() >= LEAST_FILES);
+    let repeated = users.into_group_map().into_iter().filter(|(_, files)| files.len() >= MIN_FILES);
     let repeated: HashMap<&EditKey, Vec<usize>> =
         repeated.k_largest_by_key(MAX_EDITS, |(edit, files)| (files.len(), *edit)).collect();
 

@@ -7,7 +7,7 @@ use crate::code::without_free_spacing;
 use crate::repo::{Change, ChangedFile, Hunk, LineKind, Side, Text, diff, notebook};
 
 /// Fewer lines cost little, and show best as they are.
-const LEAST_RESPACED_LINES: usize = 10;
+const MIN_RESPACED_LINES: usize = 10;
 
 /// `None` if there is nothing to leave out.
 pub fn condense(change: &Change, file: &ChangedFile) -> Option<FileDiff<'static>> {
@@ -31,10 +31,10 @@ pub fn condense(change: &Change, file: &ChangedFile) -> Option<FileDiff<'static>
         notes.push(format!("The line endings changed from {before} to {after}."));
         shown = compare_by(&|text| text.as_str().replace("\r\n", "\n"));
     }
-    if alike >= LEAST_RESPACED_LINES {
+    if alike >= MIN_RESPACED_LINES {
         let respaced = compare_by(&|text| without_free_spacing(&file.path, text.as_str()))?;
         let count = added(shown.as_deref().unwrap_or(&hunks)).saturating_sub(added(&respaced));
-        if count >= LEAST_RESPACED_LINES {
+        if count >= MIN_RESPACED_LINES {
             notes.push(format!("{count} lines changed only in indentation or trailing space, and show as unchanged."));
             shown = Some(respaced);
         }

@@ -9,7 +9,7 @@ use super::values::HostTraits;
 use crate::report::{Failure, FailureKind};
 
 /// A rate limit that lasts longer is reported instead of waited out.
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const MAX_WAIT: Duration = Duration::from_secs(300);
 /// The wait after a rate limit that names none. GitHub asks for it in
 /// <https://docs.github.com/en/rest/using-the-rest-api/rate-limits-for-the-rest-api>.
 pub const UNNAMED_WAIT: Duration = Duration::from_secs(60);
@@ -105,7 +105,7 @@ where
     let pauses =
         ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_factor(3.0);
     let wait = |error: &ForgeError, pause: Option<Duration>| match error.kind {
-        ForgeErrorKind::RateLimited(wait) if wait <= LONGEST_WAIT => pause.and(Some(wait)),
+        ForgeErrorKind::RateLimited(wait) if wait <= MAX_WAIT => pause.and(Some(wait)),
         ForgeErrorKind::Unanswered if repeat == Repeat::Safe => pause,
         _ => None,
     };

@@ -16,9 +16,9 @@ use super::error::{
 };
 use super::values::HostTraits;
 
-const MOST_ANSWER_BYTES: usize = 64 << 20;
-const MOST_PAGES: usize = 1_000;
-const MOST_REDIRECTS: usize = 5;
+const MAX_ANSWER_BYTES: usize = 64 << 20;
+const MAX_PAGES: usize = 1_000;
+const MAX_REDIRECTS: usize = 5;
 
 /// A `route` starts with a slash, is already escaped, and may have a query. `needs` completes
 /// "give it …" if the host refuses the token, as in "the scope `api`".
@@ -45,7 +45,7 @@ impl RestClient {
         let base = Url::parse(base_url)?;
         let (origin, is_secure) = (base.origin(), base.scheme() == "https");
         let on_this_server = Policy::custom(move |next| {
-            match next.url().origin() == origin && next.previous().len() <= MOST_REDIRECTS {
+            match next.url().origin() == origin && next.previous().len() <= MAX_REDIRECTS {
                 true => next.follow(),
                 false => next.stop(),
             }
@@ -94,7 +94,7 @@ impl RestClient {
     ) -> Result<Vec<T>, ForgeError> {
         let path = route.split('?').next().unwrap_or(route);
         let (mut all, mut page) = (Vec::new(), route.to_owned());
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let (headers, body) = self.get_bytes(&page, needs).await?;
             all.extend(self.parse::<Option<Vec<T>>>(&body)?.unwrap_or_default());
             let Some(query) = next_query(&headers) else { return Ok(all) };
@@ -146,7 +146,7 @@ impl RestClient {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(lost)? {
             body.extend_from_slice(&chunk);
-            if body.len() > MOST_ANSWER_BYTES {
+            if body.len() > MAX_ANSWER_BYTES {
                 return Err(self.error(ForgeErrorKind::Rejected, "its answer is too large", needs));
             }
         }

@@ -17,8 +17,8 @@ const SEVERITIES: [Severity; 4] =
     [Severity::Critical, Severity::High, Severity::Medium, Severity::Low];
 
 /// The runner drops a step's further annotations of a level, and cuts a longer message.
-const MOST_OF_A_LEVEL: usize = 10;
-const LONGEST_MESSAGE: usize = 4_096;
+const MAX_OF_A_LEVEL: usize = 10;
+const MAX_MESSAGE_BYTES: usize = 4_096;
 
 /// How loudly an annotation shows on the run's page.
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
@@ -41,12 +41,12 @@ pub fn annotate(level: AnnotationLevel, messages: &[&str], findings: &[Finding])
         let messages = if shown == level { messages } else { &[] };
         let findings = findings.iter().filter(|it| level_of(it) == shown).collect_vec();
         let all = messages.len() + findings.len();
-        let room = if all > MOST_OF_A_LEVEL { MOST_OF_A_LEVEL - 1 } else { all };
+        let room = if all > MAX_OF_A_LEVEL { MAX_OF_A_LEVEL - 1 } else { all };
         messages.iter().take(room).for_each(|message| announce(shown, message));
         findings.into_iter().take(room.saturating_sub(messages.len())).for_each(annotate_finding);
         if all > room {
             let rest = all - room;
-            let why = format!("A step shows only {MOST_OF_A_LEVEL}");
+            let why = format!("A step shows only {MAX_OF_A_LEVEL}");
             announce(shown, &format!("{rest} more {shown}s are in the job summary. {why}."));
         }
     }
@@ -82,9 +82,9 @@ fn command(level: AnnotationLevel, properties: &[(&str, String)], message: &str)
         format!("{name}={}", escape(plain(value)).replace(':', "%3A").replace(',', "%2C"))
     });
     let mut message = plain_lines(message);
-    if message.len() > LONGEST_MESSAGE {
+    if message.len() > MAX_MESSAGE_BYTES {
         const CUT: &str = "\n\nThe rest is in the job summary.";
-        message = clipped(&message, LONGEST_MESSAGE - CUT.len()).to_owned() + CUT;
+        message = clipped(&message, MAX_MESSAGE_BYTES - CUT.len()).to_owned() + CUT;
     }
     let line = format!("::{level} {}::{}\n", properties.join(","), escape(message));
     // If the log is closed, there is nowhere to report that.

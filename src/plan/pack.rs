@@ -14,7 +14,7 @@ use crate::repo::{Change, ChangedFile};
 
 /// Work is counted in changed lines. Opening a file costs as much as this many.
 const FILE_WORK: u32 = 20;
-const MOST_TASK_WORK: u32 = 1_000;
+const MAX_TASK_WORK: u32 = 1_000;
 /// Tasks grow before a change needs more agents than the default budget lets start at once.
 const ONE_WAVE: u32 = 12;
 /// How many of the latest tasks a group may join. More would mix distant folders.
@@ -46,7 +46,7 @@ pub fn pack_by_risk(
     risk: impl Fn(&Piece) -> f64,
 ) -> Vec<Vec<Piece>> {
     let work: u32 = pieces.iter().map(|piece| FILE_WORK + piece.changed_lines).sum();
-    if change.has_old_side() || work <= MOST_TASK_WORK {
+    if change.has_old_side() || work <= MAX_TASK_WORK {
         return pack(change, pieces, survey, limits);
     }
     let mut bands = BTreeMap::<i64, Vec<Piece>>::new();
@@ -101,7 +101,7 @@ fn pack(change: &Change, pieces: Vec<Piece>, survey: &Survey, limits: Limits) ->
 fn task_work(change: &Change, total: u32, extra: u32, limits: Limits) -> u32 {
     let least = limits.work;
     if !change.has_old_side() {
-        return MOST_TASK_WORK.max(least);
+        return MAX_TASK_WORK.max(least);
     }
     // Two agents would cost more than one, and be little faster.
     if total / 5 < least / 2 {
@@ -111,7 +111,7 @@ fn task_work(change: &Change, total: u32, extra: u32, limits: Limits) -> u32 {
     // They do not shrink as runs work through a queue, which would make each file dearer.
     let whole = total.saturating_add(limits.earlier_work);
     let grown = (total / 3).min(least.saturating_mul(8) / 5).max(whole / ONE_WAVE);
-    (grown + extra).min(MOST_TASK_WORK).max(least)
+    (grown + extra).min(MAX_TASK_WORK).max(least)
 }
 
 fn lines_left_out(piece: &Piece, change: &Change) -> u32 {

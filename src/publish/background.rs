@@ -16,7 +16,7 @@ use crate::forge::{Comment, Forge, ForgeError, Marker, PullRequest};
 use crate::report::Quotation;
 use crate::review::{PlacedRemark, Precedent};
 
-const MOST_ISSUES: usize = 5;
+const MAX_ISSUES: usize = 5;
 const RECENT_PAGES: usize = 2;
 /// Verifiers wait for the precedents, and a review is worth having without them.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -56,7 +56,7 @@ pub fn closed_by(description: &str) -> impl Iterator<Item = u64> {
     });
     let numbers =
         CLOSES.captures_iter(description).filter_map(|found| found.get(1)?.as_str().parse().ok());
-    numbers.unique().take(MOST_ISSUES)
+    numbers.unique().take(MAX_ISSUES)
 }
 
 /// The open threads that others began, and then what people said of the whole.

@@ -15,7 +15,7 @@ const PREFIX: &str = "/agent-review";
 /// People write these without backticks, and mean no person.
 const DECORATORS: &str = "autowired cache classmethod dataclass deprecated inject nullable override param \
     property staticmethod test transactional";
-const SHORTEST_ID: usize = 4;
+const MIN_ID_DIGITS: usize = 4;
 const WHOLE_ID: usize = 8;
 const VERBS: [&str; 8] =
     ["dismiss", "override", "review", "resume", "pause", "full", "help", "fix"];
@@ -112,12 +112,12 @@ pub fn meant_by_dismiss<'a>(
     let id = FindingId::from_typed(first);
     let is_id = id.len() >= WHOLE_ID && id.chars().all(|it| it.is_ascii_hexdigit() || it == '-');
     match above.filter(|_| !is_id) {
-        Some(finding) if id.len() >= SHORTEST_ID && finding.id.starts_with(&*id) => {
+        Some(finding) if id.len() >= MIN_ID_DIGITS && finding.id.starts_with(&*id) => {
             (finding.id.clone(), rest)
         }
         Some(finding) => (finding.id.clone(), text),
         // Every run reads the command again, so a whole id must never come to mean a longer one.
-        None if (SHORTEST_ID..WHOLE_ID).contains(&id.len()) => {
+        None if (MIN_ID_DIGITS..WHOLE_ID).contains(&id.len()) => {
             let only = with_id(state.findings(), &id).ok().flatten();
             (only.map_or(id, |finding| finding.id.clone()), rest)
         }

@@ -16,8 +16,8 @@ use crate::report::clipped;
 use crate::settings::Name;
 
 const SKIP_MARK: &str = "[skip review]";
-const LONGEST_REASON: usize = 500;
-const SHORTEST_COMMIT: usize = 7;
+const MAX_REASON_BYTES: usize = 500;
+const MIN_COMMIT_DIGITS: usize = 7;
 
 /// Why a push gets no review unless someone asks for it.
 pub async fn why_not_automatic(
@@ -102,7 +102,7 @@ pub async fn request_override(
     let (first, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     let first = first.trim_matches(|it: char| !it.is_alphanumeric()).to_lowercase();
     let names_commit =
-        first.len() >= SHORTEST_COMMIT && first.bytes().all(|it| it.is_ascii_hexdigit());
+        first.len() >= MIN_COMMIT_DIGITS && first.bytes().all(|it| it.is_ascii_hexdigit());
     let reason = publisher.secrets.mask(if names_commit { rest.trim() } else { text });
     let is_meant = if names_commit {
         pull.head.starts_with(&first)
@@ -121,13 +121,13 @@ pub async fn request_override(
         head: pull.head.clone(),
         merge_base: comparison.merge_base.clone(),
         by: comment.author.clone(),
-        reason: clipped(&reason, LONGEST_REASON).to_owned(),
+        reason: clipped(&reason, MAX_REASON_BYTES).to_owned(),
     });
     let data = json!({
         "kind": kind,
         "head": pull.head.short(),
         "by": code_span(&comment.author),
-        "reason": sanitize_markdown_line(clipped(&reason, LONGEST_REASON)),
+        "reason": sanitize_markdown_line(clipped(&reason, MAX_REASON_BYTES)),
     });
     let is_refused = granted.is_none();
     Ok(Some(respond(context, comment, data, granted).await?).filter(|_| is_refused))

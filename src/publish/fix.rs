@@ -13,7 +13,7 @@ use crate::render::patch;
 use crate::report::{Anchor, Finding, FindingId, clipped, dollars};
 use crate::review::{Fix, NoFix};
 
-const LONGEST_LINE: usize = 1_000;
+const MAX_LINE_BYTES: usize = 1_000;
 
 /// Says that no open finding has this `id`.
 pub async fn answer_unknown(
@@ -33,7 +33,7 @@ pub async fn answer(
     spent: Spent,
 ) -> PostedAnswer {
     let line = |text: &str| {
-        sanitize_markdown_line(clipped(&context.publisher.secrets.mask(text), LONGEST_LINE))
+        sanitize_markdown_line(clipped(&context.publisher.secrets.mask(text), MAX_LINE_BYTES))
     };
     let mut data = json!({
         "id": finding.id,

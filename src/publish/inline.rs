@@ -18,8 +18,8 @@ use crate::report::{Failure, Finding, FindingId, FindingState, Report, Severity}
 
 /// GitHub refuses larger reviews as "submitted too quickly". With as many edits, a run also stays
 /// under its limit of 80 writes a minute. See <https://github.com/src-d/lookout/issues/264>.
-const MOST_IN_ONE_RUN: usize = 30;
-const LARGEST_NOTE: usize = BODY_LIMIT / 4;
+const MAX_IN_ONE_RUN: usize = 30;
+const MAX_NOTE_BYTES: usize = BODY_LIMIT / 4;
 
 #[derive(Default)]
 pub struct InlineResult {
@@ -50,7 +50,7 @@ pub async fn post_new(
         .into_iter()
         .filter_map(|finding| Some((finding.id.clone(), draft(context, change, finding)?)));
     let (ids, comments): (Vec<_>, Vec<_>) =
-        drafts.take(MOST_IN_ONE_RUN.min(publisher.settings.max_inline as usize)).unzip();
+        drafts.take(MAX_IN_ONE_RUN.min(publisher.settings.max_inline as usize)).unzip();
 
     let mut result = InlineResult {
         owed: in_doubt.iter().map(|it| it.id.clone()).collect(),
@@ -91,7 +91,7 @@ fn draft(
 fn with_marker(context: &PullRequestContext<'_>, text: &str, finding: &Finding) -> String {
     let spent = context.history.state.spent;
     let note = |detail| pack(&InlineNote { finding: StoredFinding::of(finding, detail), spent });
-    let whole = Some(note(Detail::Full)).filter(|note| note.len() <= LARGEST_NOTE);
+    let whole = Some(note(Detail::Full)).filter(|note| note.len() <= MAX_NOTE_BYTES);
     let payload = whole.unwrap_or_else(|| note(Detail::Short));
     context.publisher.marker("finding").append_within(text, &payload)
 }
@@ -152,7 +152,7 @@ pub async fn update_threads(
         Some((thread, true, with_marker(context, &publisher.render("closed", &data), &closed)))
     });
     let mut to_resolve = Vec::new();
-    for (thread, is_closed, body) in edits.take(MOST_IN_ONE_RUN).collect_vec() {
+    for (thread, is_closed, body) in edits.take(MAX_IN_ONE_RUN).collect_vec() {
         match publisher.forge.edit(EditTarget::LineComment(thread.opening.id), &body).await {
             Ok(()) if is_closed && thread.can_resolve && !thread.resolved => {
                 to_resolve.push(&*thread.id)

@@ -15,8 +15,8 @@ use crate::report::{Failure, FindingId, clipped, dollars};
 
 /// In the reason of a dismissal, this parts what the person wrote from what the agent made of it.
 pub(super) const AGENTS_WORDS: &str = " · The agent agreed: ";
-const LONGEST_ANSWER: usize = 10_000;
-const LONGEST_REASON: usize = 500;
+const MAX_ANSWER_BYTES: usize = 10_000;
+const MAX_REASON_BYTES: usize = 500;
 
 pub struct PostedAnswer {
     pub text: String,
@@ -80,7 +80,7 @@ pub async fn answer(
 ) -> PostedAnswer {
     let cost_usd = spent.total();
     let mut data = match answer {
-        Ok(text) => json!({ "answer": sanitize_markdown(clipped(text, LONGEST_ANSWER)) }),
+        Ok(text) => json!({ "answer": sanitize_markdown(clipped(text, MAX_ANSWER_BYTES)) }),
         Err(failure) => json!({ "failure": sanitize_markdown_line(&failure.message) }),
     };
     data["cost"] = dollars(cost_usd).into();
@@ -90,8 +90,9 @@ pub async fn answer(
         let ruling = rule_on(context, finding, &comment.author).await;
         let granted = matches!(ruling, Ok(DismissalRuling::Granted));
         data[if granted { "withdrawn" } else { "refused" }] = json!(finding.id);
-        let short =
-            |text: &str| clipped(&context.publisher.secrets.mask(text), LONGEST_REASON).to_owned();
+        let short = |text: &str| {
+            clipped(&context.publisher.secrets.mask(text), MAX_REASON_BYTES).to_owned()
+        };
         let own_words = unquoted_lines(&comment.body).join(" ");
         let reason = format!("{}{AGENTS_WORDS}{}", short(own_words.trim()), short(reason));
         note.dismissal = granted.then(|| Dismissal {

@@ -7,7 +7,7 @@ use super::context::PullRequestContext;
 use crate::forge::{Comment, CommentEvent, ForgeError, Role, SecretAccess};
 
 /// The rest wait for the run after.
-const MOST_IN_ONE_RUN: usize = 5;
+const MAX_IN_ONE_RUN: usize = 5;
 
 /// Those by people with write access that have had no answer, oldest first. Dismissals and pauses are
 /// not among them, since every run reads those anyway.
@@ -41,7 +41,7 @@ pub async fn waiting_comments(
 
     let mut waiting = Vec::new();
     for (Comment { id, author, body, .. }, thread) in unanswered.sorted_by_key(|(it, _)| it.id) {
-        if waiting.len() < MOST_IN_ONE_RUN && publisher.role_of(author).await? != Role::Reader {
+        if waiting.len() < MAX_IN_ONE_RUN && publisher.role_of(author).await? != Role::Reader {
             waiting.push(CommentEvent {
                 number: pull.number,
                 id: *id,

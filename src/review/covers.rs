@@ -12,9 +12,9 @@ use crate::agent::Verdict;
 use crate::findings::identity::has_title;
 use crate::report::{Finding, Quotation, clipped};
 
-const MOST_PRECEDENTS: usize = 12;
+const MAX_PRECEDENTS: usize = 12;
 const REMARKS_A_CANDIDATE: usize = 4;
-const LONGEST_TEXT: usize = 400;
+const MAX_TEXT_BYTES: usize = 400;
 
 pub struct Covers<'a> {
     reviewer: &'a Reviewer,
@@ -38,7 +38,7 @@ impl<'a> Covers<'a> {
             reviewer,
             precedents: precedents
                 .unique_by(|it| std::ptr::from_ref(*it))
-                .take(MOST_PRECEDENTS)
+                .take(MAX_PRECEDENTS)
                 .collect(),
             remarks: remarks.unique_by(|it| std::ptr::from_ref(*it)).collect(),
         }
@@ -48,7 +48,7 @@ impl<'a> Covers<'a> {
     pub fn text(&self) -> Result<String> {
         let change = &self.reviewer.change;
         let safe = |text: &str| {
-            escape_prompt_tags(clipped(&change.snapshot.secrets().mask(text), LONGEST_TEXT))
+            escape_prompt_tags(clipped(&change.snapshot.secrets().mask(text), MAX_TEXT_BYTES))
         };
         let precedents =
             (1..).zip(&self.precedents).map(|(number, Precedent { quotation, dismissed })| {
@@ -83,7 +83,7 @@ impl<'a> Covers<'a> {
         };
         let remark = index('R').and_then(|at| self.remarks.get(at).copied()).or_else(in_its_words);
         let short = |it: &Quotation| Quotation {
-            text: clipped(&it.text, LONGEST_TEXT).to_owned(),
+            text: clipped(&it.text, MAX_TEXT_BYTES).to_owned(),
             ..it.clone()
         };
         let mut covered = Finding { precedent: precedent.map(short), ..candidate.clone() };

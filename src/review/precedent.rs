@@ -10,7 +10,7 @@ use crate::paths::is_listed;
 use crate::report::{Finding, Quotation, Report, Severity};
 use crate::settings::Settings;
 
-const MOST_FOR_A_CANDIDATE: usize = 4;
+const MAX_FOR_A_CANDIDATE: usize = 4;
 /// "timeout" and "timeouts" agree in this many letters.
 const STEM: usize = 6;
 /// Any two findings share these.
@@ -44,7 +44,7 @@ pub(super) fn bearing_on<'a>(all: &'a [Precedent], candidate: &Finding) -> Vec<&
     };
     let rated = all.iter().map(|it| (likeness(it), it)).filter(|(likeness, _)| *likeness > 1);
     let best = rated.sorted_by_key(|(likeness, _)| Reverse(*likeness));
-    best.map(|(_, precedent)| precedent).take(MOST_FOR_A_CANDIDATE).collect()
+    best.map(|(_, precedent)| precedent).take(MAX_FOR_A_CANDIDATE).collect()
 }
 
 fn stems(texts: &[&str]) -> HashSet<String> {

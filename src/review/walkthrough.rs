@@ -15,9 +15,9 @@ use crate::report::{Chapter, clipped};
 /// A pull request with no more files than this needs no guide.
 const FEW_FILES: usize = 4;
 /// The walkthrough is stored in a comment, which has little room.
-const MOST_CHAPTERS: usize = 20;
-const MOST_PATHS: usize = 12;
-const LONGEST_TEXT: usize = 200;
+const MAX_CHAPTERS: usize = 20;
+const MAX_PATHS: usize = 12;
+const MAX_TEXT_BYTES: usize = 200;
 const NAMES_IN_TEXT: usize = 4;
 
 pub fn is_wanted(change: &Change, plan: &Plan) -> bool {
@@ -60,10 +60,10 @@ pub fn updated(
     let mut seen = HashSet::new();
     let chapters = earlier.into_iter().chain(told).chain(untold).filter_map(|mut chapter| {
         chapter.paths.retain(|path| seen.insert(path.clone()));
-        chapter.paths.truncate(MOST_PATHS);
+        chapter.paths.truncate(MAX_PATHS);
         Some(chapter).filter(|it| !it.paths.is_empty())
     });
-    chapters.sorted_by_key(|it| Reverse(it.weight)).take(MOST_CHAPTERS).collect()
+    chapters.sorted_by_key(|it| Reverse(it.weight)).take(MAX_CHAPTERS).collect()
 }
 
 fn chapter(mut paths: Vec<&str>, line: Option<&String>, change: &Change, plan: &Plan) -> Chapter {
@@ -80,7 +80,7 @@ fn chapter(mut paths: Vec<&str>, line: Option<&String>, change: &Change, plan: &
     };
     Chapter {
         paths: paths.iter().map(|path| (*path).to_owned()).collect(),
-        text: clipped(&text, LONGEST_TEXT).to_owned(),
+        text: clipped(&text, MAX_TEXT_BYTES).to_owned(),
         weight: paths.first().map_or(0, weight),
         users: links().map(|it| it.reach).max().unwrap_or(0),
     }

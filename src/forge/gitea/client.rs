@@ -35,7 +35,7 @@ pub const NEEDS: &str = "read and write for `repository` and `issue`, and read f
 /// The longest page that a server gives, unless it was set up otherwise.
 pub const PAGE_LENGTH: usize = 50;
 /// A server is often one small machine.
-const MOST_AT_ONCE: usize = 8;
+const MAX_AT_ONCE: usize = 8;
 
 pub struct GiteaClient {
     pub rest: RestClient,
@@ -134,5 +134,5 @@ impl GiteaClient {
 pub async fn several<T>(
     requests: Vec<impl Future<Output = Result<T, ForgeError>>>,
 ) -> Result<Vec<T>, ForgeError> {
-    futures::stream::iter(requests).buffered(MOST_AT_ONCE).try_collect().await
+    futures::stream::iter(requests).buffered(MAX_AT_ONCE).try_collect().await
 }

@@ -16,7 +16,7 @@ use crate::settings::lasting_keys;
 const OPENING: &str = "<!-- agent-review-signature ";
 const UNKNOWN_EDITOR: &str = "Someone";
 /// A shorter key could be guessed from a code.
-const SHORTEST_KEY: usize = 32;
+const MIN_KEY_BYTES: usize = 32;
 
 /// Where a text was written, so that it is not believed anywhere else.
 #[derive(Clone, Copy, strum::Display)]
@@ -47,7 +47,7 @@ impl Signer {
     pub fn new(repository: &str, token: &SecretString) -> Self {
         let secrets = lasting_keys().chain([token.expose_secret().to_owned()]);
         let keys = secrets
-            .filter(|secret| secret.len() >= SHORTEST_KEY)
+            .filter(|secret| secret.len() >= MIN_KEY_BYTES)
             .map(|secret| hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()));
         Self { repository: repository.to_lowercase(), keys: keys.collect() }
     }

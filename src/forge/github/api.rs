@@ -30,7 +30,7 @@ use crate::forge::{
 };
 use crate::report::CommitId;
 
-const LONGEST_STATUS: usize = 140;
+const MAX_STATUS_CHARS: usize = 140;
 /// The pauses before each look at an upload. One that is still pending after them is left to GitHub.
 const UPLOAD_PAUSES_MS: [u64; 5] = [0, 1_000, 2_000, 4_000, 8_000];
 
@@ -295,7 +295,7 @@ impl Forge for GitHub {
             call.target_url.clone_from(&status.url);
             // GitHub refuses four-byte characters here. <https://github.com/wip/app/issues/138>
             let text = status.description.chars().filter(|it| it.len_utf8() < 4);
-            call.description(text.take(LONGEST_STATUS).collect()).send()
+            call.description(text.take(MAX_STATUS_CHARS).collect()).send()
         };
         write(Repeat::Safe, Permission::WriteStatuses, set).await
     }

@@ -11,7 +11,7 @@ use super::quick_actions::without_quick_actions;
 use crate::forge::error::Repeat;
 use crate::forge::{Comment, ForgeError, Issue, LinkedIssue};
 
-const MOST_LINKED: usize = 5;
+const MAX_LINKED: usize = 5;
 
 #[derive(Deserialize)]
 struct GitLabIssue {
@@ -49,7 +49,7 @@ pub async fn one(client: &GitLabClient, number: u64) -> Result<Option<Issue>, Fo
 }
 
 pub async fn linked(client: &GitLabClient, pull: u64) -> Result<Vec<LinkedIssue>, ForgeError> {
-    let route = format!("/merge_requests/{pull}/closes_issues?per_page={MOST_LINKED}");
+    let route = format!("/merge_requests/{pull}/closes_issues?per_page={MAX_LINKED}");
     // Those of an outside tracker, such as Jira, have only an id and a title.
     let all: Vec<Value> = client.get(&route).await?;
     let issues = all.into_iter().filter_map(|it| serde_json::from_value::<GitLabIssue>(it).ok());

@@ -9,7 +9,7 @@ use crate::forge::error::Repeat;
 use crate::forge::{CommitState, CommitStatus, ForgeError, ForgeErrorKind};
 use crate::report::CommitId;
 
-const LONGEST_TEXT: usize = 255;
+const MAX_TEXT_BYTES: usize = 255;
 
 /// The pipeline that a head's status joins. Left to itself, GitLab may begin another pipeline that
 /// holds only the status, and whose success could then stand in for the tests.
@@ -35,9 +35,9 @@ pub async fn set(
         "state": state,
         // GitLab refuses the name of any job in the pipeline, such as `agent-review`.
         "name": format!("{} gate", status.name),
-        "description": String::from_iter(status.description.chars().take(LONGEST_TEXT)),
+        "description": String::from_iter(status.description.chars().take(MAX_TEXT_BYTES)),
     });
-    if let Some(url) = status.url.filter(|url| url.len() <= LONGEST_TEXT) {
+    if let Some(url) = status.url.filter(|url| url.len() <= MAX_TEXT_BYTES) {
         fields["target_url"] = url.into();
     }
     if let Some(target) = &target {

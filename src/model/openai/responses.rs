@@ -10,7 +10,7 @@ pub const API: Api =
     Api { path: "responses", body, absorb, read, usage_fields: ["input_tokens", "output_tokens"] };
 
 /// The lowest limit that the API takes.
-const LEAST_OUTPUT_TOKENS: u32 = 16;
+const MIN_OUTPUT_TOKENS: u32 = 16;
 
 fn body(model: &Model, request: &Request<'_>) -> Value {
     let mut input = Vec::new();
@@ -40,7 +40,7 @@ fn body(model: &Model, request: &Request<'_>) -> Value {
         "instructions": request.system,
         "input": input,
         "tools": tools.collect::<Value>(),
-        "max_output_tokens": request.max_tokens.max(LEAST_OUTPUT_TOKENS),
+        "max_output_tokens": request.max_tokens.max(MIN_OUTPUT_TOKENS),
         // Otherwise OpenAI stores the prompt, with the user's code, for at least 30 days.
         "store": false,
     });

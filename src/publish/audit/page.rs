@@ -17,8 +17,8 @@ use crate::report::{
 
 /// Room for the marker's own words.
 const MARGIN: usize = 500;
-const MOST_LISTED: usize = 200;
-const MOST_ANNOUNCED: usize = 20;
+const MAX_LISTED: usize = 200;
+const MAX_ANNOUNCED: usize = 20;
 const BODY_BYTES: usize = 600;
 
 pub struct IssuePage<'a> {
@@ -31,12 +31,12 @@ pub struct IssuePage<'a> {
 impl IssuePage<'_> {
     /// As many findings as fit beside a marker of `payload_bytes`.
     pub fn issue(&self, payload_bytes: usize) -> String {
-        let mut texts = halvings(MOST_LISTED).map(|count| self.render("audit-issue", count));
+        let mut texts = halvings(MAX_LISTED).map(|count| self.render("audit-issue", count));
         texts.find(|text| text.len() + payload_bytes + MARGIN <= BODY_LIMIT).unwrap_or_default()
     }
 
     pub fn comment(&self) -> String {
-        self.render("audit-news", MOST_ANNOUNCED)
+        self.render("audit-news", MAX_ANNOUNCED)
     }
 
     fn render(&self, name: &str, listed: usize) -> String {

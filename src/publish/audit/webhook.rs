@@ -13,7 +13,7 @@ use crate::report::{CommitId, Failure, FailureKind, Finding, Severity, clipped, 
 use crate::settings::variable;
 
 const VARIABLE: &str = "AGENT_REVIEW_SLACK_WEBHOOK";
-const MOST_LISTED: usize = 10;
+const MAX_LISTED: usize = 10;
 
 pub struct Webhook<'a> {
     /// It is a credential, so no message may show it.
@@ -65,7 +65,7 @@ impl<'a> Webhook<'a> {
 
     fn message(&self, commit: &CommitId, new: &[Finding]) -> String {
         let lines =
-            first(new, MOST_LISTED, |finding @ Finding { place, severity, title, .. }| {
+            first(new, MAX_LISTED, |finding @ Finding { place, severity, title, .. }| {
                 if self.withholds && finding.is_sensitive() {
                     let alerts = self.link("A security finding", Link::SecurityAlerts);
                     return format!("• *{severity}* {alerts}");

@@ -6,7 +6,7 @@ use super::check::{Check, Section};
 use super::project::broken_template;
 use super::rate_limits;
 use super::sample::{SURELY_CACHEABLE_TOKENS, is_the_defect};
-use super::trial::{MOST_FAILED_ATTEMPTS, Trial, TrialPlan, TrialRun};
+use super::trial::{MAX_FAILED_ATTEMPTS, Trial, TrialPlan, TrialRun};
 use crate::model::Service;
 use crate::render::{counted, duration, tokens};
 use crate::report::{Failure, FailureKind, Report, Status, Usage, dollars};
@@ -73,7 +73,7 @@ fn stop_check(plan: &TrialPlan, run: &TrialRun, failure: &Failure) -> Check {
     };
     match failure.kind {
         FailureKind::Account => Check::incomplete("key", &failure.message),
-        FailureKind::Cancelled if errors.len() >= MOST_FAILED_ATTEMPTS => failing(),
+        FailureKind::Cancelled if errors.len() >= MAX_FAILED_ATTEMPTS => failing(),
         FailureKind::Cancelled => Check::unknown("trial", "It was interrupted"),
         // A reply that breaks off counts at its worst case, which can leave no room for a retry.
         FailureKind::Budget if !errors.is_empty() && run.whole_replies() == 0 => failing(),

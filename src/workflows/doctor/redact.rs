@@ -18,12 +18,12 @@ use crate::secrets::{MASK, Secrets, credentials_in_env};
 use crate::settings::Settings;
 
 /// Hiding a shorter value would hide common words and numbers.
-const SHORTEST_SECRET: usize = 6;
+const MIN_SECRET_BYTES: usize = 6;
 /// An error that was cut short may end in the first part of a secret.
 const TELLING_PREFIX: usize = 12;
 /// Some services put the key in the URL's path.
-const SHORTEST_SECRET_SEGMENT: usize = 20;
-const LONGEST_TEXT: usize = 1_000;
+const MIN_SECRET_SEGMENT_BYTES: usize = 20;
+const MAX_TEXT_BYTES: usize = 1_000;
 
 /// Patterns that are private whatever their value, and what replaces each.
 static PRIVATE_SHAPES: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
@@ -62,7 +62,7 @@ impl Redactor {
         let credentials = credentials_in_env().into_iter().chain(of_servers).chain(of_urls);
         let credentials = credentials
             .map(|value| value.trim().to_owned())
-            .filter(|value| value.len() >= SHORTEST_SECRET);
+            .filter(|value| value.len() >= MIN_SECRET_BYTES);
         let values = credentials.map(|value| (value, MASK)).chain(homes().map(|home| (home, "~")));
         let secrets = settings.and_then(|settings| secrets_of(settings).ok());
         Self {
@@ -94,11 +94,11 @@ impl Redactor {
 
 /// The middle is left out, since a message ends with its remedy.
 fn shortened(line: &str) -> String {
-    if line.len() <= LONGEST_TEXT {
+    if line.len() <= MAX_TEXT_BYTES {
         return line.to_owned();
     }
-    let head = line.floor_char_boundary(LONGEST_TEXT / 2);
-    let tail = line.ceil_char_boundary(line.len() - LONGEST_TEXT / 2);
+    let head = line.floor_char_boundary(MAX_TEXT_BYTES / 2);
+    let tail = line.ceil_char_boundary(line.len() - MAX_TEXT_BYTES / 2);
     format!("{} … {}", &line[..head], &line[tail..])
 }
 
@@ -111,7 +111,7 @@ fn private_parts(url: Url) -> Vec<String> {
     let (user, password) = (url.username(), url.password().unwrap_or_default());
     let pairs = url.query().unwrap_or_default().split('&');
     let values = pairs.filter_map(|pair| pair.splitn(2, '=').last());
-    let segments = url.path().split('/').filter(|it| it.len() >= SHORTEST_SECRET_SEGMENT);
+    let segments = url.path().split('/').filter(|it| it.len() >= MIN_SECRET_SEGMENT_BYTES);
     let parts = [user, password].into_iter().chain(values).chain(segments);
     let basic = BASE64_STANDARD_NO_PAD.encode(decoded(&format!("{user}:{password}")));
     parts.flat_map(|part| [part.to_owned(), decoded(part)]).chain([basic]).collect()

@@ -23,7 +23,7 @@ use crate::trace::{Decision, Event, EventKind};
 const CAP_TOKENS: u64 = 16_000;
 const UNPRICED_CAP_TOKENS: NonZeroU32 = NonZeroU32::new(100_000).expect("it is positive");
 /// A review goes on retrying for much longer, but the user is waiting for this answer.
-pub const MOST_FAILED_ATTEMPTS: usize = 3;
+pub const MAX_FAILED_ATTEMPTS: usize = 3;
 
 pub struct TrialPlan {
     pub model: Model,
@@ -183,7 +183,7 @@ impl TrialPlan {
     }
 }
 
-/// Tells of each wait, and stops the trial after [`MOST_FAILED_ATTEMPTS`] in a row.
+/// Tells of each wait, and stops the trial after [`MAX_FAILED_ATTEMPTS`] in a row.
 fn watch_retries(
     model: String,
     cancel: CancellationToken,
@@ -196,7 +196,7 @@ fn watch_retries(
         }
         let EventKind::Retry { delay_ms, .. } = event.kind else { return };
         failed += 1;
-        if failed >= MOST_FAILED_ATTEMPTS {
+        if failed >= MAX_FAILED_ATTEMPTS {
             cancel.cancel();
         } else {
             say(&format!("A request to {model} failed. Trying again in {}", duration(delay_ms)));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::figures::{FateCounts, Statistics, WeekFigures};
 use super::pull::PullLink;
 use super::wording::{
-    self, AT_LEAST, FateTable, GAPS, KeyFigure, MOST_LISTED, PROPOSALS, UNANSWERED, share,
+    self, AT_LEAST, FateTable, GAPS, KeyFigure, MAX_LISTED, PROPOSALS, UNANSWERED, share,
 };
 use crate::render::{counted, plain};
 use crate::report::dollars;
@@ -53,8 +53,8 @@ pub fn render(statistics: &Statistics) -> String {
 }
 
 fn listed<T>(items: &[T], show: impl Fn(&T) -> Value) -> Value {
-    let shown = items.iter().take(MOST_LISTED).map(show).collect_vec();
-    json!({ "items": shown, "more": items.len().saturating_sub(MOST_LISTED) })
+    let shown = items.iter().take(MAX_LISTED).map(show).collect_vec();
+    json!({ "items": shown, "more": items.len().saturating_sub(MAX_LISTED) })
 }
 
 fn links(links: &[PullLink]) -> Value {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::figures::Statistics;
 use super::pull::PullLink;
-use super::wording::{self, GAPS, MOST_LISTED, PROPOSALS, UNANSWERED};
+use super::wording::{self, GAPS, MAX_LISTED, PROPOSALS, UNANSWERED};
 use crate::render::markdown::{code_span, fence, sanitize_markdown_line, table};
 use crate::render::{first, plain_lines};
 
@@ -27,14 +27,14 @@ pub fn render(statistics: &Statistics) -> String {
     let mut section = |title: &str, body: String| {
         blocks.extend((!body.is_empty()).then(|| format!("### {title}\n\n{body}")));
     };
-    let unanswered = first(unanswered, MOST_LISTED, |it| {
+    let unanswered = first(unanswered, MAX_LISTED, |it| {
         let title = sanitize_markdown_line(it.shown_title());
         let path = (!it.path.is_empty()).then(|| code_span(&it.path));
         let parts = [format!("**{}**", it.severity), title].into_iter().chain(path);
         parts.chain([link(&it.pull_request)]).join(" · ")
     });
     section(UNANSWERED, unanswered.iter().map(|item| format!("- {item}")).join("\n"));
-    let proposals = first(proposals, MOST_LISTED, |it| {
+    let proposals = first(proposals, MAX_LISTED, |it| {
         format!("{}: {}\n\n{}", it.grounds(), links(&it.pull_requests), fence("markdown", &it.line))
     });
     section(PROPOSALS, proposals.join("\n\n"));

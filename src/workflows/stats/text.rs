@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::figures::Statistics;
 use super::pull::PullLink;
-use super::wording::{self, GAPS, MOST_LISTED, PROPOSALS, UNANSWERED};
+use super::wording::{self, GAPS, MAX_LISTED, PROPOSALS, UNANSWERED};
 use crate::render::{first, plain, plain_lines, table};
 
 pub fn render(statistics: &Statistics) -> String {
@@ -21,12 +21,12 @@ pub fn render(statistics: &Statistics) -> String {
         let items = items.iter().map(|item| format!("  {item}")).join("\n");
         blocks.extend((!items.is_empty()).then(|| format!("{title}\n{items}")));
     };
-    let unanswered = first(unanswered, MOST_LISTED, |it| {
+    let unanswered = first(unanswered, MAX_LISTED, |it| {
         let (title, path) = (plain(it.shown_title()), plain(&it.path));
         format!("{}: {title}\n    {}  {path}", it.severity, it.pull_request.url)
     });
     section(UNANSWERED, unanswered);
-    let proposals = first(proposals, MOST_LISTED, |it| {
+    let proposals = first(proposals, MAX_LISTED, |it| {
         format!("{}\n    {}:{}", plain(&it.line), it.grounds(), urls(&it.pull_requests))
     });
     section(PROPOSALS, proposals);

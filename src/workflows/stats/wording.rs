@@ -11,7 +11,7 @@ use crate::render::{counted, tokens};
 use crate::report::dollars;
 
 /// The most folders, findings, rules and links in one list. JSON has them all.
-pub const MOST_LISTED: usize = 10;
+pub const MAX_LISTED: usize = 10;
 
 pub const AT_LEAST: &str = "at least ";
 pub const UNANSWERED: &str = "Merged unanswered";
@@ -145,7 +145,7 @@ pub fn share(count: usize, total: usize) -> String {
 
 pub fn fate_tables(statistics: &Statistics) -> Vec<FateTable> {
     let row = |name: String, findings| FateRow { name, is_path: false, findings };
-    let (listed, others) = statistics.folders.split_at(statistics.folders.len().min(MOST_LISTED));
+    let (listed, others) = statistics.folders.split_at(statistics.folders.len().min(MAX_LISTED));
     let mut folders = Vec::from_iter(listed.iter().map(|it| match it.name.as_deref() {
         None => row("(unknown)".to_owned(), it.findings),
         Some(".") => row("(root)".to_owned(), it.findings),
@@ -257,7 +257,7 @@ impl StatsGap {
 
 /// The first few of `links`, each as `show` writes it.
 pub fn links(links: &[PullLink], show: impl Fn(&PullLink) -> String) -> Vec<String> {
-    crate::render::first(links, MOST_LISTED, show)
+    crate::render::first(links, MAX_LISTED, show)
 }
 
 /// How the figures were made, as far as a reader could mistake it.
