@@ -8,10 +8,11 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
+use super::dismissal::Dismissal;
 use super::identity::{dismissal_covers, new_id, same_body, same_code, same_place, same_title};
 use super::nearby::PlaceIndex;
 use super::quote_index::without_layout;
-use super::reconcile::{Dismissal, Fact, Observation, Observations, reconcile};
+use super::reconcile::{Fact, Observation, Observations, reconcile};
 use super::state::ReviewState;
 use crate::report::{Finding, FindingId, FindingState, Report};
 

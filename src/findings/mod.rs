@@ -5,6 +5,7 @@
 
 mod adopt;
 pub mod codec;
+mod dismissal;
 mod file_index;
 pub mod identity;
 mod locate;
@@ -17,10 +18,11 @@ mod store;
 mod watch;
 
 pub use adopt::{adopt, merge_states, observations_of, reconcile_report, with_published};
+pub use dismissal::{Dismissal, OwnWords};
 pub use locate::{CodeStatus, Locator};
 pub use nearby::{LineMap, PlaceIndex};
 pub use quote_index::{place_at, resembling, squeeze};
-pub use reconcile::{Delta, Dismissal, Fact, Observation, Observations, reconcile};
+pub use reconcile::{Delta, Fact, Observation, Observations, reconcile};
 pub use seal::Seal;
 pub use state::{LastReview, RepliesCost, ReviewState, Spent};
 pub use store::{Store, StoredViews, write_atomically};

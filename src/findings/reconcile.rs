@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use super::dismissal::Dismissal;
 use super::state::ReviewState;
 use crate::report::FindingState::{self, Dismissed, Fixed, Open, Rejected};
 use crate::report::{
@@ -50,34 +51,6 @@ pub enum Fact {
     Reported,
 }
 
-/// A person's decision that a finding needs no fix. The caller has checked that they may.
-/// The marker of a reply stores it, so its field names must not change.
-#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Dismissal {
-    pub id: FindingId,
-    /// Empty when it is not known who it was.
-    pub by: String,
-    pub reason: String,
-}
-
-impl Dismissal {
-    /// The dismissal that another copy of the state has already applied to `finding`.
-    pub fn recorded_in(finding: &Finding) -> Self {
-        Self {
-            id: finding.id.clone(),
-            by: String::new(),
-            reason: finding.reason.clone().unwrap_or_default(),
-        }
-    }
-
-    /// Who dismissed `finding` and why, if both are known.
-    pub fn explained_in(finding: &Finding) -> Option<Self> {
-        let (by, reason) = finding.reason.as_ref()?.split_once(": ")?;
-        let is_explained = finding.state == Dismissed && !by.contains(' ');
-        is_explained.then(|| Self { id: finding.id.clone(), by: by.into(), reason: reason.into() })
-    }
-}
-
 /// What one call of [`reconcile`] changed, for those who tell people about it.
 #[derive(Debug, Default)]
 pub struct Delta {
@@ -101,11 +74,9 @@ pub fn reconcile(
         record(before.as_ref(), &after, &mut state, &mut delta);
         state.findings.insert(after.id.clone(), after);
     }
-    for Dismissal { id, by, reason } in dismissals {
+    for dismissal @ Dismissal { id, .. } in dismissals {
         if let Some(finding) = state.findings.get_mut(id).filter(|finding| finding.is_open()) {
-            let separator = if by.is_empty() || reason.is_empty() { "" } else { ": " };
-            (finding.state, finding.reason) =
-                (Dismissed, Some(format!("{by}{separator}{reason}")).filter(|it| !it.is_empty()));
+            (finding.state, finding.reason) = (Dismissed, dismissal.as_recorded());
             delta.opened.remove(id);
             state.unannounced.remove(id);
         }

@@ -10,8 +10,7 @@ use regex::Regex;
 use super::command::CommentCommand;
 use super::context::PullRequestContext;
 use super::past::states_of;
-use super::reply::AGENTS_WORDS;
-use crate::findings::{Dismissal, ReviewState};
+use crate::findings::{OwnWords, ReviewState};
 use crate::forge::{Comment, Forge, ForgeError, Marker, PullRequest};
 use crate::report::Quotation;
 use crate::review::{PlacedRemark, Precedent};
@@ -117,8 +116,8 @@ pub async fn precedents(context: &PullRequestContext<'_>) -> (Vec<Precedent>, Op
 
 fn precedents_in(state: &ReviewState, number: u64) -> Vec<Precedent> {
     let explained = state.findings().filter(|it| !it.is_stub()).filter_map(|dismissed| {
-        let Dismissal { by, reason, .. } = Dismissal::explained_in(dismissed)?;
-        let text = reason.split(AGENTS_WORDS).next()?.to_owned();
+        let OwnWords { by, text } = OwnWords::of(dismissed)?;
+        let (by, text) = (by.to_owned(), text.to_owned());
         let quotation = Quotation { by, text, pull_request: Some(number), thread: None };
         Some(Precedent { quotation, dismissed: dismissed.clone() })
     });

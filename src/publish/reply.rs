@@ -13,8 +13,6 @@ use crate::forge::{CommentEvent, ForgeError, Post};
 use crate::render::markdown::{code_span, sanitize_markdown, sanitize_markdown_line};
 use crate::report::{Failure, FindingId, clipped, dollars};
 
-/// In the reason of a dismissal, this parts what the person wrote from what the agent made of it.
-pub(super) const AGENTS_WORDS: &str = " · The agent agreed: ";
 const MAX_ANSWER_BYTES: usize = 10_000;
 const MAX_REASON_BYTES: usize = 500;
 
@@ -94,12 +92,9 @@ pub async fn answer(
             clipped(&context.publisher.secrets.mask(text), MAX_REASON_BYTES).to_owned()
         };
         let own_words = unquoted_lines(&comment.body).join(" ");
-        let reason = format!("{}{AGENTS_WORDS}{}", short(own_words.trim()), short(reason));
-        note.dismissal = granted.then(|| Dismissal {
-            id: finding.id.clone(),
-            by: comment.author.clone(),
-            reason,
-        });
+        let (id, by) = (finding.id.clone(), comment.author.clone());
+        note.dismissal =
+            granted.then(|| Dismissal::agreed(id, by, &short(own_words.trim()), &short(reason)));
     }
     let text = context.publisher.render("reply", &data);
     let unposted = reply(context, comment.thread, &text, &note).await.err();

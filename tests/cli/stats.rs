@@ -397,6 +397,24 @@ fn dismissals_that_recur_become_proposed_rules() {
 }
 
 #[test]
+fn a_proposed_rule_has_only_the_words_of_people() {
+    let agreed = |title, own: &str| {
+        let reason = format!("ann: {own} · The agent agreed: the caller holds the mutex");
+        stored("declined", "a.py", title, &reason)
+    };
+    let scene = with_past(vec![
+        with_findings(10, &[agreed("Off by one", "no"), agreed("Race on total", "one thread")]),
+        with_findings(11, &[agreed("Slow query", "no"), agreed("Race on total", "one thread")]),
+    ]);
+    let report = stats(&scene).json().exits(0).report();
+    let lines = report["proposals"].as_array().unwrap().iter().map(|it| text(&it["line"]));
+    assert_eq!(
+        lines.collect_vec(),
+        ["- Do not report findings like \"Race on total\": one thread."]
+    );
+}
+
+#[test]
 fn text_from_pull_requests_stays_text() {
     let hostile = "zq\x1b[2J\u{202e}\n::error::x ##[error] <img src=x> | ``` @ann [a](//b.example) \"><script>";
     let (path, reason) = (format!("{}/a.py", hostile.replace('/', "")), format!("ann: {hostile}"));

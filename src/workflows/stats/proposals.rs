@@ -8,6 +8,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::pull::{CountedPull, Fate, PullLink};
+use crate::findings::OwnWords;
+use crate::paths::folders_above;
 use crate::render::markdown::{code_span, sanitize_markdown_line};
 use crate::report::{Finding, FindingSource, clipped};
 
@@ -96,8 +98,7 @@ impl<'a> PastDismissal<'a> {
         if finding.source == FindingSource::Check || finding.is_stub() {
             return None;
         }
-        let after_login = finding.reason.as_deref().and_then(|it| it.split_once(": "));
-        let reason = after_login.map_or("", |(_, words)| words);
+        let reason = OwnWords::of(finding).map_or("", |words| words.text);
         let reason_words = telling_words(reason);
         let reason = if reason_words.is_empty() { "" } else { reason };
         let title_words = telling_words(&finding.title);
@@ -152,10 +153,9 @@ fn rule_for(group: &[&PastDismissal<'_>]) -> Option<ProposedRule> {
 /// A rule should reach no further than the dismissals behind it.
 fn shared_folder(group: &[&PastDismissal<'_>]) -> Option<String> {
     let path = &group[0].finding.place.path;
-    let mut folders = path.rmatch_indices('/').map(|(end, _)| &path[..=end]);
     let holds_all =
         |folder: &&str| group.iter().all(|it| it.finding.place.path.starts_with(folder));
-    folders.find(holds_all).map(str::to_owned)
+    folders_above(path).rfind(holds_all).map(str::to_owned)
 }
 
 #[cfg(test)]
