@@ -161,6 +161,11 @@ impl Run {
         self.bill.lock().values().all(|usage| usage.output_tokens == 0)
     }
 
+    /// What has been used so far.
+    pub fn usage(&self) -> Usage {
+        self.bill.lock().values().copied().sum()
+    }
+
     /// What has been used so far, by stage and model.
     pub fn stages(&self) -> Vec<StageUsage> {
         let bill = self.bill.lock();

@@ -46,6 +46,11 @@ impl ReviewState {
         Self { has_gaps: true, ..Self::default() }
     }
 
+    /// No review has left anything in it.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.reviewed.is_empty() && self.findings().next().is_none()
+    }
+
     pub(crate) fn finding(&self, id: &FindingId) -> Option<&Finding> {
         self.findings.get(id)
     }

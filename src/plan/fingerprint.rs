@@ -1,7 +1,7 @@
 //! What the review of a file depends on. While none of it changes, the review stands.
 
 use crate::code::Survey;
-use crate::repo::{Change, ChangeKind, ChangedFile, LineKind};
+use crate::repo::{Change, ChangeKind, ChangedFile};
 use crate::report::{Fingerprint, digest};
 use crate::rules::Rules;
 use crate::settings::Settings;
@@ -55,11 +55,7 @@ fn patch_digest(change: &Change, file: &ChangedFile) -> String {
     }
     let mut patch = file.old_path.clone().unwrap_or_default();
     for line in change.hunks(file).iter().flat_map(|hunk| &hunk.lines) {
-        patch += match line.kind {
-            LineKind::Context => "\n ",
-            LineKind::Added => "\n+",
-            LineKind::Removed => "\n-",
-        };
+        patch.extend(['\n', line.kind.sign()]);
         patch += &line.text;
     }
     digest([patch])

@@ -30,11 +30,7 @@ impl Placement {
         let hunks = change.hunks(change.file(&place.path).filter(|_| comparison.is_cut)?);
         let ranges = hunks.iter().map(|hunk| match side {
             DiffSide::New => hunk.new_range(),
-            DiffSide::Old => {
-                hunk.old_start
-                    ..hunk.old_start
-                        + hunk.lines.iter().filter(|it| it.old.is_some()).count() as u32
-            }
+            DiffSide::Old => hunk.old_range(),
         });
         Self::within(place, side, &ranges.collect::<Vec<_>>())
     }

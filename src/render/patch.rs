@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use itertools::Itertools;
 
 use super::terminal::plain_lines;
-use crate::repo::{FileEdit, Hunk, LineKind};
+use crate::repo::{FileEdit, Hunk};
 
 pub fn patch(edits: &[FileEdit]) -> String {
     let file = |edit: &FileEdit| {
@@ -16,14 +16,10 @@ pub fn patch(edits: &[FileEdit]) -> String {
 }
 
 fn hunk(hunk: &Hunk) -> String {
-    let old_count = hunk.lines.iter().filter(|line| line.old.is_some()).count();
-    let lines = hunk.lines.iter().map(|line| match line.kind {
-        LineKind::Context => format!(" {}\n", line.text),
-        LineKind::Added => format!("+{}\n", line.text),
-        LineKind::Removed => format!("-{}\n", line.text),
-    });
-    let (old, new) = (hunk.old_start, hunk.new_range());
-    format!("@@ -{old},{old_count} +{},{} @@\n{}", new.start, new.len(), lines.format(""))
+    let lines = hunk.lines.iter().map(|line| format!("{}{}\n", line.kind.sign(), line.text));
+    let [old, new] =
+        [hunk.old_range(), hunk.new_range()].map(|it| format!("{},{}", it.start, it.len()));
+    format!("@@ -{old} +{new} @@\n{}", lines.format(""))
 }
 
 /// A unified diff in colour, with nothing else that a terminal obeys.

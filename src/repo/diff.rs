@@ -7,6 +7,7 @@ use git2::{DiffOptions, Patch};
 
 use super::Text;
 use super::text::from_utf16;
+use crate::report::clipped;
 
 pub(super) const CONTEXT_LINES: u32 = 3;
 
@@ -36,7 +37,24 @@ pub enum LineKind {
     Removed,
 }
 
+impl LineKind {
+    /// The first character of such a line in a patch.
+    pub fn sign(self) -> char {
+        match self {
+            Self::Context => ' ',
+            Self::Added => '+',
+            Self::Removed => '-',
+        }
+    }
+}
+
 impl Hunk {
+    /// The lines of the old file that the hunk shows.
+    pub fn old_range(&self) -> Range<u32> {
+        let count = self.lines.iter().filter(|line| line.old.is_some()).count();
+        self.old_start..self.old_start + count as u32
+    }
+
     /// The lines of the new file that the hunk shows.
     pub fn new_range(&self) -> Range<u32> {
         self.new_start
@@ -140,6 +158,6 @@ pub(super) fn add_headings(hunks: &mut [Hunk], old: &Text) {
             .filter(|line| line.starts_with(|c: char| c.is_ascii_alphabetic() || "_$".contains(c)));
         heading = named.next().unwrap_or(heading);
         searched = hunk.old_start;
-        hunk.heading = heading[..heading.floor_char_boundary(80)].trim_end().to_owned();
+        hunk.heading = clipped(heading, 80).trim_end().to_owned();
     }
 }

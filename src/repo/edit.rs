@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::rewrite::{RawFile, Replacement, Splice};
 use super::{Hunk, LineKind, Text, diff};
-use crate::secrets::{MASK, Secrets};
+use crate::secrets::{MASK, Secrets, is_lossy};
 
 /// Beyond the lines that an edit replaces, a diff needs this many to place and frame its hunks.
 const DIFF_MARGIN: u32 = 100;
@@ -47,8 +47,6 @@ impl FileEdit {
 
     fn of_hunks(path: &str, before: Option<Arc<Text>>, hunks: Vec<Hunk>) -> Result<Self> {
         // Writing a line back as we see it would destroy what we do not see of it.
-        let is_lossy =
-            |text: &str| text.contains(MASK) || text.contains(char::REPLACEMENT_CHARACTER);
         let mut changed =
             hunks.iter().flat_map(|it| &it.lines).filter(|it| it.kind != LineKind::Context);
         ensure!(

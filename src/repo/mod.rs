@@ -42,6 +42,7 @@ pub use error::ReadError;
 pub use file::{ChangeKind, ChangedFile, Content, LINE_TOO_LONG, TOO_LARGE};
 pub use folder_files::{name_in_repository, work_tree_folder_files};
 pub use git::{Git, open_repository, work_tree_of};
+pub use history::MAX_MESSAGES;
 pub use position::Position;
 pub use selection::Selection;
 pub use snapshot::Snapshot;

@@ -13,7 +13,7 @@ use crate::plan::Task;
 use crate::repo::Side;
 use crate::repo::notebook::is_notebook;
 use crate::report::{Anchor, Finding, Place};
-use crate::secrets::MASK;
+use crate::secrets::is_lossy;
 
 const MAX_CITATIONS: usize = 8;
 const MAX_CITED_LINES: u32 = 40;
@@ -76,7 +76,6 @@ pub fn cited_place(reviewer: &Reviewer, citation: &Citation) -> Option<Place> {
 
 /// A fix is offered only if applying it to exactly the anchored lines is safe.
 fn usable_fix(reviewer: &Reviewer, place: &Place, quote: &str, fix: &str) -> Option<String> {
-    let is_lossy = |text: &str| text.contains(MASK) || text.contains(char::REPLACEMENT_CHARACTER);
     let text = reviewer.change.snapshot.read(Side::New, &place.path).ok()?;
     // A fix is applied as UTF-8, which another encoding shares only for ASCII.
     let would_garble = text.is_transcoded() && !(place.code.is_ascii() && fix.is_ascii());

@@ -27,7 +27,7 @@ pub fn with_reused_findings(
                 _ => None,
             }
         });
-    let is_new_view = state.reviewed.is_empty() && state.findings().next().is_none();
+    let is_new_view = state.is_blank();
     let mut lacking =
         unchanged.filter(|(path, print)| state.reviewed.get(path) != Some(print)).collect_vec();
     for other in reviewer.other_views.iter() {

@@ -22,6 +22,8 @@ use crate::report::{Finding, FindingId, FindingSource, Fingerprint, Place};
 const KNOWN_SHOWN: usize = 16;
 /// How many of those may be from files that its candidates do not name.
 const UNRELATED_SHOWN: usize = 4;
+/// A stored state may have findings that were merged into each other.
+const MAX_MERGE_CHAIN: usize = 16;
 
 pub struct FindingSet {
     locator: Arc<Locator>,
@@ -319,7 +321,7 @@ impl FindingSet {
     fn survivor_of(&self, id: &FindingId) -> &Finding {
         let merged_into = |it: &&Finding| self.state.finding(it.same_as.as_ref()?);
         let chain = std::iter::successors(Some(self.get(id)), merged_into);
-        chain.take(KNOWN_SHOWN).last().expect("the chain begins with the finding")
+        chain.take(MAX_MERGE_CHAIN).last().expect("the chain begins with the finding")
     }
 
     fn get(&self, id: &FindingId) -> &Finding {

@@ -13,7 +13,9 @@ use itertools::Itertools;
 
 pub use skills::{OWN_SKILL, Skill};
 
+use crate::paths::folders_above;
 use crate::repo::{Change, Side, Snapshot};
+use crate::report::clipped;
 use crate::secrets::{PathGlobs, path_globs};
 use document::Document;
 use scopes::{FolderRules, GovernedPaths, RuleScope};
@@ -199,7 +201,7 @@ impl Rules {
 
     /// Stores a rule and returns its index. Equal texts share one, so that a prompt has it once.
     fn keep(&mut self, source: String, body: &str, role: &str) -> Option<usize> {
-        let text = &body[..body.floor_char_boundary(MAX_FILE_BYTES)];
+        let text = clipped(body, MAX_FILE_BYTES);
         if text.len() < body.len() {
             let limit = MAX_FILE_BYTES >> 10;
             self.notes.push(format!(
@@ -222,5 +224,5 @@ impl Rules {
 
 /// The folders that `path` is in, from the root down.
 fn folders(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::once("").chain(path.match_indices('/').map(|(slash, _)| &path[..=slash]))
+    std::iter::once("").chain(folders_above(path))
 }

@@ -24,7 +24,7 @@ pub use globs::{PathGlobs, path_globs};
 pub use protected::leak_in_protected;
 use randomness::looks_random;
 use secret::merge;
-pub use secret::{MASK, Secret, hide};
+pub use secret::{MASK, Secret, hide, is_lossy};
 
 /// The default knows the built-in protected paths and secret formats, and no credentials.
 #[derive(Clone, Default)]

@@ -8,6 +8,11 @@ use itertools::Itertools;
 /// The text that replaces a secret.
 pub const MASK: &str = "[MASKED_SECRET]";
 
+/// Whether `text`, as we read it, may lack something of the file: a secret, or invalid bytes.
+pub fn is_lossy(text: &str) -> bool {
+    text.contains(MASK) || text.contains(char::REPLACEMENT_CHARACTER)
+}
+
 /// A stretch of text that is masked.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Secret {

@@ -1,5 +1,5 @@
-//! The use cases: what happens in a local review, on a pull request, in an audit, in a chat and in
-//! an evaluation. Each joins the pipeline to a store or a code host, and knows no command line.
+//! The use cases, such as a local review, a pull request's, an audit, a chat or a fix. Each joins
+//! the pipeline to a store or a code host, and knows no command line.
 
 pub mod action;
 pub mod audit;

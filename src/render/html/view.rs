@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::prose::prose;
 use crate::render::overview::{caveats, coverage, headline};
-use crate::repo::{Change, ChangeKind, ChangedFile, FileEdit, Hunk, LineKind};
+use crate::repo::{Change, ChangeKind, ChangedFile, FileEdit, Hunk};
 use crate::report::{CommitId, Finding, Report};
 use crate::trace::Event;
 
@@ -143,11 +143,7 @@ pub fn edit_diffs(edits: &[FileEdit]) -> Vec<Value> {
 }
 
 fn compact(hunk: &Hunk) -> Value {
-    let mut lines = hunk.lines.iter().map(|line| match line.kind {
-        LineKind::Context => format!(" {}", line.text),
-        LineKind::Added => format!("+{}", line.text),
-        LineKind::Removed => format!("-{}", line.text),
-    });
+    let mut lines = hunk.lines.iter().map(|line| format!("{}{}", line.kind.sign(), line.text));
     let (Hunk { old_start, new_start, heading, .. }, lines) = (hunk, lines.join("\n"));
     json!({"old_start": old_start, "new_start": new_start, "heading": heading, "lines": lines})
 }

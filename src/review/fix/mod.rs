@@ -66,7 +66,7 @@ impl Fixer {
     }
 
     pub fn usage(&self) -> Usage {
-        self.agents.iter().flat_map(|it| it.run.stages()).map(|stage| stage.usage).sum()
+        self.agents.iter().map(|it| it.run.usage()).sum()
     }
 
     /// `finding` must be at its present place. Lower ranks are served first by the budget.

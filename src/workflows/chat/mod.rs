@@ -140,7 +140,7 @@ impl Chat {
 
     /// What the conversation has used so far.
     pub fn usage(&self) -> Usage {
-        self.run.stages().iter().map(|stage| stage.usage).chain([self.history.spent]).sum()
+        [self.run.usage(), self.history.spent].into_iter().sum()
     }
 }
 

@@ -37,7 +37,7 @@ pub fn parts(reviewer: &Reviewer, state: &ReviewState, topic: &Topic) -> Result<
     let room = allowance(TOKENS_EACH, &Model::named(&reviewer.settings.model, &reviewer.settings));
     let findings = findings(state, thread, room);
     let data = json!({
-        "reviewed": !state.reviewed.is_empty() || state.findings().next().is_some(),
+        "reviewed": !state.is_blank(),
         "unlisted": told(state).count() - findings.len(),
         "findings": findings,
         "earlier": newest_remarks(&topic.earlier, room),

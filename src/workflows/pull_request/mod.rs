@@ -19,12 +19,10 @@ use crate::publish::status::{self, Gate};
 use crate::publish::{
     Notice, Publisher, PullRequestContext, PullRequestHistory, background, other_reviewer,
 };
-use crate::repo::Selection;
+use crate::repo::{MAX_MESSAGES, Selection};
 use crate::report::{Failure, FailureKind, Report, Status};
 use crate::review::{ReviewInput, Reviewer, recap};
 use crate::settings::{EngineChoice, Invocation, Settings};
-
-const COMMIT_MESSAGES: usize = 20;
 
 /// A pull request with its commits fetched, its settings read and its earlier reviews recalled.
 pub struct LoadedPullRequest<'a> {
@@ -102,7 +100,7 @@ impl<'a> LoadedPullRequest<'a> {
 
         let said = [&pull.title, &pull.body]
             .into_iter()
-            .chain(comparison.messages.iter().rev().take(COMMIT_MESSAGES));
+            .chain(comparison.messages.iter().rev().take(MAX_MESSAGES));
         let description = said.filter(|text| !text.trim().is_empty()).cloned().collect();
         input.change.description = input.change.snapshot.secrets().mask_fields(description);
         input.change.subject.pull_request = Some(pull.number);
