@@ -11,7 +11,7 @@ use super::lexer;
 /// A larger file is judged by its brackets, as parsing it would take seconds.
 const MAX_PARSED_BYTES: usize = 1 << 20;
 /// A grammar can take minutes over a few pages that are made to be ambiguous.
-const LONGEST_PARSE: Duration = Duration::from_secs(3);
+const MAX_PARSE_TIME: Duration = Duration::from_secs(3);
 /// The parser frees its state by recursion, a call for each ambiguous token.
 const STACK_FOR_A_BYTE: usize = 256;
 const SPARE_STACK: usize = 1 << 20;
@@ -69,7 +69,7 @@ pub fn parse(parser: &mut Parser, text: &str, before: Option<&Tree>) -> Option<T
 /// No count could bound the time, since single steps grow with the text.
 fn parse_in_time(parser: &mut Parser, text: &str, before: Option<&Tree>) -> Option<Tree> {
     let began = Instant::now();
-    let mut go_on = |_: &ParseState| match began.elapsed() < LONGEST_PARSE {
+    let mut go_on = |_: &ParseState| match began.elapsed() < MAX_PARSE_TIME {
         true => ControlFlow::Continue(()),
         false => ControlFlow::Break(()),
     };

@@ -13,7 +13,7 @@ use crate::repo::Change;
 use crate::report::{Finding, Quotation, clipped};
 use crate::template::Templates;
 
-const LONGEST_REMARK: usize = 600;
+const MAX_REMARK_BYTES: usize = 600;
 /// A remark this many lines from a finding may still be about it.
 const NEAR: u32 = 10;
 
@@ -93,7 +93,7 @@ impl PlacedRemark {
         };
         let line = format!("{}{place}: {}", self.quotation.by, self.quotation.text);
         let line = change.snapshot.secrets().mask(&line).split_whitespace().join(" ");
-        escape_prompt_tags(clipped(&line, LONGEST_REMARK))
+        escape_prompt_tags(clipped(&line, MAX_REMARK_BYTES))
     }
 
     /// In lines. `None` if it is not in a file of the finding.

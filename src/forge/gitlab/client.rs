@@ -20,7 +20,7 @@ pub const TO_READ: &str = "the scope `read_api` and the role Reporter";
 pub const TO_WRITE: &str = "the scope `api` and the role Developer";
 
 /// GitLab reads a larger number as this one, and would then replace too few lines.
-const MOST_LINES_ABOVE: u32 = 100;
+const MAX_LINES_ABOVE: u32 = 100;
 
 pub const TRAITS: HostTraits = HostTraits {
     name: "GitLab",
@@ -35,7 +35,7 @@ pub const TRAITS: HostTraits = HostTraits {
     has_workflow_commands: false,
     suggestion_info: |lines| {
         let above = lines.saturating_sub(1);
-        (above <= MOST_LINES_ABOVE).then(|| format!("suggestion:-{above}+0"))
+        (above <= MAX_LINES_ABOVE).then(|| format!("suggestion:-{above}+0"))
     },
 };
 

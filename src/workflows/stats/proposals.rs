@@ -21,7 +21,7 @@ const FILLER: &str = "the and for are but not this that these those with from wh
     fix fixed wontfix later follow followup issue bug problem real really know known works \
     working thanks ignore needed need relevant applicable now out scope next separate another \
     each every some very";
-const LONGEST_QUOTE: usize = 300;
+const MAX_QUOTE_BYTES: usize = 300;
 
 #[derive(Serialize)]
 pub struct ProposedRule {
@@ -134,7 +134,7 @@ fn rule_for(group: &[&PastDismissal<'_>]) -> Option<ProposedRule> {
         return None;
     }
     let quote = |text: &str| {
-        let start = clipped(text, LONGEST_QUOTE);
+        let start = clipped(text, MAX_QUOTE_BYTES);
         let ellipsis = if start.len() < text.len() { "…" } else { "" };
         sanitize_markdown_line(start.trim().trim_end_matches('.')) + ellipsis
     };
