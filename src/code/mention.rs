@@ -136,6 +136,9 @@ pub fn is_everyday(name: &str) -> bool {
     name.len() < 3 || [DEFINING, VARIABLE, EVALUATING, STANDARD].into_iter().any(is_in)
 }
 
+/// This runs for every name in a change, and searching the list is far quicker than splitting it.
 fn is_one_of(word: &[u8], list: &str) -> bool {
-    list.split(' ').any(|listed| listed.as_bytes() == word)
+    let is_gap = |at: usize| list.as_bytes().get(at).is_none_or(|&byte| byte == b' ');
+    let is_whole = |at: usize| (at == 0 || is_gap(at - 1)) && is_gap(at + word.len());
+    !word.contains(&b' ') && memchr::memmem::find_iter(list.as_bytes(), word).any(is_whole)
 }
