@@ -5,15 +5,13 @@ mod story;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use agent_review::report::digest;
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::action::Scene;
 use crate::audit::Nightly;
 use crate::support::github::{REPOSITORY, text};
 use crate::support::{ModelServer, Reply, Repo, Request, assert_contains, assert_lacks};
-use crate::ui::Ui;
 
 const OPEN: [&str; 3] = ["0f5f0abc login.py", "59008ac5 open.py", "824586f1 minor.py"];
 const FIXED: &str = "eda6e00d fixed.py";
@@ -111,7 +109,7 @@ fn an_audits_state_opens_without_its_issue() {
 #[test]
 fn a_saved_local_review_is_continued() {
     let repo = story::mend(story::faulty("feature"));
-    let name = digest(["feature", repo.root().to_str().unwrap()]);
+    let name = agent_review::report::digest(["feature", repo.root().to_str().unwrap()]);
     let file = repo.home().join(format!(".cache/agent-review/reviews/{name}.jsonl"));
     write(&file, &read("local-review.jsonl"));
     let model = ModelServer::start(forgetful);
@@ -168,8 +166,8 @@ fn a_saved_web_run_is_reopened() {
     let [listing, run] =
         saved.lines().collect_array().unwrap().map(|it| it.parse::<Value>().unwrap());
     write(&repo.home().join(".cache/agent-review/runs/run.jsonl"), &saved);
-    let ui = Ui::start(repo.cli(), &[]);
-    assert_eq!(ui.post("/api/runs/open", json!({ "id": listing["id"] })).0, 200);
+    let ui = crate::ui::Ui::start(repo.cli(), &[]);
+    assert_eq!(ui.post("/api/runs/open", serde_json::json!({ "id": listing["id"] })).0, 200);
     assert_holds(&ui.state()["run"], &run);
 }
 
