@@ -34,7 +34,7 @@ jobs:
   systems:
     name: Build and review on ${{ matrix.os }}
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 45
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
@@ -51,6 +51,12 @@ jobs:
         with:
           fetch-depth: 2
           persist-credentials: false
+      - name: Use the oldest Rust that we support
+        run: |
+          rustup toolchain install 1.95 --profile minimal --component clippy
+          rustup default 1.95
+      # The tests need Unix.
+      - run: cargo clippy --locked --lib --bins --examples -- -D warnings
       - run: bash action/build.sh
       - run: |
           "$BIN/agent-review" review --base HEAD^ --engine none --format json |
@@ -76,3 +82,8 @@ jobs:
           docker run --rm --network none --volume "$PWD:/repo:ro" agent-review \
             review --base HEAD^ --engine none --format json |
             jq --exit-status '.status == "checks-only" and (.files | length > 0)'
+      - name: Keep the program under 40 MB
+        run: |
+          size=$(docker run --rm --entrypoint stat agent-review --format %s /usr/local/bin/agent-review)
+          echo "The program has $size bytes."
+          [ "$size" -le 40000000 ]

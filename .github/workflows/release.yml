@@ -54,8 +54,7 @@ jobs:
       contents: read
     env:
       TARGET: ${{ matrix.target }}
-      PROGRAM: target/${{ matrix.target }}/release/agent-review${{ matrix.suffix }}
-      CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
+      PROGRAM: target/${{ matrix.target }}/dist/agent-review${{ matrix.suffix }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -72,7 +71,7 @@ jobs:
           LIBZ_SYS_STATIC: 1
         run: |
           rustup toolchain install 1.95 --profile minimal --target "$TARGET"
-          cargo +1.95 build --release --locked --target "$TARGET"
+          cargo +1.95 build-dist --target "$TARGET"
       - name: Review the last commit with it
         run: '"$PROGRAM" review --base HEAD^ --engine none'
       - run: bash action/package.sh "$PROGRAM" "$TARGET" dist
