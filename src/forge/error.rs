@@ -96,6 +96,14 @@ pub fn short_cause(text: &str) -> String {
     text.split_whitespace().join(" ").chars().take(MAX_CAUSE_CHARS).collect()
 }
 
+/// `None` if the host has no such thing, or hides it from the token.
+pub fn if_found<T>(answer: Result<T, ForgeError>) -> Result<Option<T>, ForgeError> {
+    match answer {
+        Err(error) if error.kind == ForgeErrorKind::NotFound => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
 /// Waits out rate limits. After a lost answer it tries again only if that is safe, with pauses
 /// of 0.5, 1.5 and 4.5 seconds.
 pub async fn with_retries<T, F>(repeat: Repeat, attempt: impl FnMut() -> F) -> Result<T, ForgeError>

@@ -22,7 +22,7 @@ pub use api::{EditTarget, Forge, GitRemote, Link, NamedPullRequest, Post};
 pub use ci::{CiEvent, CiJob, CommentEvent, PushEvent, SecretAccess};
 pub use clone::LocalClone;
 pub use compare::compare;
-pub use error::{ForgeError, ForgeErrorKind};
+pub use error::{ForgeError, ForgeErrorKind, if_found};
 pub use host::{CodeHost, Pipeline};
 pub use marker::{BODY_LIMIT, Marker};
 pub use target::{

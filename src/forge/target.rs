@@ -22,7 +22,13 @@ const HOSTS: &[Host] = &[&GitLabKind, &GiteaKind, &GitHubKind];
 
 /// The host whose CI this is, or else GitHub.
 pub(super) fn ci_host() -> Host {
-    HOSTS.iter().copied().find(|host| host.ci_job().is_running).unwrap_or(&GitHubKind)
+    let running = HOSTS.iter().copied().find(|host| host.ci_job().is_running);
+    // GitLab can be the CI of a repository on GitHub, which its user then names by hand.
+    let is_for_github = || {
+        let job = GitHubKind.ci_job();
+        !job.is_running && job.repository.is_some() && has_token(&(&GitHubKind as Host))
+    };
+    running.filter(|host| has_token(host) || !is_for_github()).unwrap_or(&GitHubKind)
 }
 
 pub fn ci_job() -> CiJob {
@@ -155,13 +161,15 @@ fn pull_request_at(text: &str) -> Result<(Host, String, u64)> {
         "--pr takes a number or a URL such as https://github.com/OWNER/NAME/pull/7";
     let url = Url::parse(text).context(EXPECTED)?;
     for host in HOSTS {
-        let server = host.server()?.filter(|server| server.host() == url.host());
+        // One host's bad address must not keep a URL from another host.
+        let server = host.server().ok().flatten().filter(|server| server.host() == url.host());
         let below = server.as_ref().and_then(|server| url.path().strip_prefix(server.path()));
         let Some((repository, number)) =
             host.pull_request_at(below.unwrap_or(url.path()).trim_matches('/'))
         else {
             continue;
         };
+        host.server()?;
         let (name, server_variable) = (host.traits().name, host.traits().server_variable);
         ensure!(
             server.is_some(),

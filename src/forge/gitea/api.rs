@@ -14,8 +14,8 @@ use crate::forge::error::Repeat;
 use crate::forge::host::{escaped_path, file_lines};
 use crate::forge::{
     Comment, CommitState, CommitStatus, Comparison, DiffSide, EditTarget, Forge, ForgeError,
-    ForgeErrorKind, GitRemote, HostTraits, Issue, LineComment, Link, LinkedIssue,
-    ListedPullRequest, Post, PullRequest, PullRequestPage, RepositoryInfo, Role, TokenGrants,
+    GitRemote, HostTraits, Issue, LineComment, Link, LinkedIssue, ListedPullRequest, Post,
+    PullRequest, PullRequestPage, RepositoryInfo, Role, TokenGrants, if_found,
 };
 use crate::report::CommitId;
 
@@ -182,10 +182,8 @@ impl Forge for Gitea {
     }
 
     async fn issue(&self, number: u64) -> Result<Option<Issue>, ForgeError> {
-        match self.client.get(&format!("/issues/{number}")).await {
-            Err(error) if error.kind == ForgeErrorKind::NotFound => Ok(None),
-            issue => issue.map(GiteaIssue::convert),
-        }
+        let issue = if_found(self.client.get(&format!("/issues/{number}")).await)?;
+        Ok(issue.and_then(GiteaIssue::convert))
     }
 
     async fn issue_comments(&self, number: u64) -> Result<Vec<Comment>, ForgeError> {

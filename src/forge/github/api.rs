@@ -26,7 +26,7 @@ use crate::forge::host::{escaped_path, file_lines};
 use crate::forge::{
     Comment, CommitState, CommitStatus, Comparison, EditTarget, Forge, ForgeError, ForgeErrorKind,
     GitRemote, HostTraits, Issue, Link, LinkedIssue, Post, PullRequest, PullRequestPage,
-    RepositoryInfo, Role, TokenGrants,
+    RepositoryInfo, Role, TokenGrants, if_found,
 };
 use crate::report::CommitId;
 
@@ -171,14 +171,10 @@ impl Forge for GitHub {
 
     async fn issue(&self, number: u64) -> Result<Option<Issue>, ForgeError> {
         let route = self.route(&format!("/issues/{number}"));
-        match self.client.get::<PostJson>(&route, Permission::ReadIssues).await {
-            Err(error) if error.kind == ForgeErrorKind::NotFound => Ok(None),
-            post => {
-                let issue = Some(post?).filter(|it| it.pull_request.is_none()).map(Issue::from);
-                // An issue that was transferred answers from its new repository, with its new number.
-                Ok(issue.filter(|it| it.number == number))
-            }
-        }
+        let post = if_found(self.client.get::<PostJson>(&route, Permission::ReadIssues).await)?;
+        let issue = post.filter(|it| it.pull_request.is_none()).map(Issue::from);
+        // An issue that was transferred answers from its new repository, with its new number.
+        Ok(issue.filter(|it| it.number == number))
     }
 
     async fn issue_comments(&self, number: u64) -> Result<Vec<Comment>, ForgeError> {
@@ -310,13 +306,10 @@ impl Forge for GitHub {
         let query = [("ref", reference), ("tool_name", tool), ("per_page", "100")];
         // The newest come first, so one page is enough.
         let newest = || self.client.api.get::<Vec<AnalysisJson>, _, _>(&route, Some(&query));
-        match send(Repeat::Safe, Permission::WriteSecurityEvents, newest).await {
-            // This is the answer before the first upload.
-            Err(error) if error.kind == ForgeErrorKind::NotFound => Ok(None),
-            analyses => {
-                Ok(analyses?.into_iter().find(|it| it.is_of(category)).map(|it| it.commit_sha))
-            }
-        }
+        // Before the first upload, the list is not found.
+        let analyses = if_found(send(Repeat::Safe, Permission::WriteSecurityEvents, newest).await)?
+            .unwrap_or_default();
+        Ok(analyses.into_iter().find(|it| it.is_of(category)).map(|it| it.commit_sha))
     }
 
     async fn upload_sarif(

@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 use crate::forge::error::Repeat;
 use crate::forge::host::is_name;
 use crate::forge::rest::RestClient;
-use crate::forge::{ForgeError, ForgeErrorKind, HostTraits};
+use crate::forge::{ForgeError, ForgeErrorKind, HostTraits, if_found};
 
 pub const TO_READ: &str = "the scope `read_api` and the role Reporter";
 pub const TO_WRITE: &str = "the scope `api` and the role Developer";
@@ -83,12 +83,8 @@ impl GitLabClient {
         self.rest.get(&self.route(below), TO_READ).await
     }
 
-    /// `None` if GitLab has no such thing, or hides it from the token.
     pub async fn find<T: DeserializeOwned>(&self, below: &str) -> Result<Option<T>, ForgeError> {
-        match self.get(below).await {
-            Err(error) if error.kind == ForgeErrorKind::NotFound => Ok(None),
-            found => found.map(Some),
-        }
+        if_found(self.get(below).await)
     }
 
     /// Every page of a list. `query` is already escaped.

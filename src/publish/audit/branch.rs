@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use crate::findings::Seal;
-use crate::forge::{Forge, ForgeError, ForgeErrorKind, Marker, ci_job};
+use crate::forge::{Forge, ForgeError, Marker, ci_job, if_found};
 use crate::publish::publisher::Publisher;
 use crate::report::{CommitId, Finding};
 
@@ -94,8 +94,5 @@ async fn merge_base(
     head: &str,
 ) -> Result<Option<CommitId>, ForgeError> {
     let [base, head] = [base, head].map(|name| name.strip_prefix("refs/heads/").unwrap_or(name));
-    match forge.compare(base, head).await {
-        Err(error) if error.kind == ForgeErrorKind::NotFound => Ok(None),
-        found => Ok(Some(found?.merge_base)),
-    }
+    Ok(if_found(forge.compare(base, head).await)?.map(|found| found.merge_base))
 }

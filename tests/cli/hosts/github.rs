@@ -4,6 +4,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::scenarios::Desk;
 use super::{SeenThread, TestHost, suite};
 use crate::support::github::{ACTIONS_BOT, REPOSITORY, Step, Trigger, text};
 use crate::support::{Cli, GitHubServer, Repo};
@@ -112,5 +113,18 @@ impl TestHost for OnGitHub {
 
     fn issues(&self) -> Vec<String> {
         self.server.hub().tracking.issues.iter().map(body).collect()
+    }
+}
+
+#[test]
+fn gitlab_can_be_the_ci_of_a_repository_on_github() {
+    let desk = Desk::<OnGitHub>::with_defects(&["a.py"]);
+    for named in ["7".to_owned(), desk.host.url()] {
+        let job = (desk.host.laptop(desk.repo.cli()).model(&desk.model))
+            .env("GITLAB_CI", "true")
+            .env("CI_SERVER_URL", "not an address")
+            .env("CI_PROJECT_PATH", "mirrors/shop")
+            .env("GITHUB_REPOSITORY", REPOSITORY);
+        assert_eq!(job.args(["review", "--pr", &named]).json().exits(0).places(), ["a.py:2"]);
     }
 }
