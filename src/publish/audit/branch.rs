@@ -43,8 +43,9 @@ impl<'a> AuditedBranch<'a> {
             && job.reference.as_ref() == Some(&self.reference);
         ensure!(
             started_the_job || self.has_commit(commit).await?,
-            "{commit:.7} is not on the host's {}, so it cannot be published as its audit. Push it, \
+            "{commit:.7} is not on {}'s {}, so it cannot be published as its audit. Push it, \
              or name its branch with `audit --head BRANCH` or GITHUB_REF=refs/heads/BRANCH",
+            self.publisher.forge.traits().name,
             self.reference
         );
         Ok(())

@@ -99,7 +99,7 @@ fn a_developer_sees_the_bots_review_for_nothing_and_fixes_it_in_the_branch() {
     assert_eq!(clone.git(&["status", "--porcelain"]), " M b.py");
     assert_contains(
         &clone.cli().args(["dismiss", &open, "why"]).run().exits(0).stderr,
-        "For #7 itself",
+        "For #7 and `review --pr`",
     );
 }
 
