@@ -99,7 +99,13 @@ pub fn with_published(
     dismissals: &[Dismissal],
     is_gone: impl Fn(&str) -> bool,
 ) -> ReviewState {
-    let findings = adopt(cache.findings(), published, is_gone);
+    let mut findings = adopt(cache.findings(), published, is_gone);
+    // A rejection is forgotten when its file changes. If it never reached the published copy, that
+    // would show the candidate as open for another night, so it is judged again.
+    findings.retain(|Observation { finding, .. }| {
+        finding.state != FindingState::Rejected
+            || !published.finding(&finding.id).is_some_and(Finding::is_open)
+    });
     let cached: HashSet<_> = findings.iter().map(|seen| seen.finding.id.clone()).collect();
     let observations = Observations { findings, ..Observations::default() };
     let (both, _) = reconcile(published.clone(), observations, dismissals);

@@ -37,6 +37,12 @@ fn no_fault_breaks_an_invariant_on_claude_code() {
     run_seeds(&[local::story_on_claude_code]);
 }
 
+/// In this story, a run rejects a published candidate and is killed, and then the file changes.
+#[test]
+fn a_rejection_that_was_never_published_is_not_lost() {
+    audit::story(&mut Rng::with_seed(296));
+}
+
 fn run_seeds(stories: &[fn(&mut Rng)]) {
     let survives = |seed: u64| {
         let story = stories[seed as usize % stories.len()];
