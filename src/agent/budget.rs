@@ -111,6 +111,12 @@ impl Budget {
         balance.limit - balance.spent
     }
 
+    /// Whether two claims like this one could be granted together.
+    pub fn has_room_for_two(&self, claim: &Claim<'_>) -> bool {
+        2.0 * claim.worst_case(claim.room.least)
+            <= self.pool_of(claim.model).balance.lock().free_for(claim)
+    }
+
     fn pool_of(&self, model: &Model) -> &Pool {
         if model.has_price() { &self.dollars } else { &self.tokens }
     }
@@ -206,11 +212,7 @@ impl Balance {
         if self.queue.first() != Some(&(claim.priority, claim.agent)) {
             return None;
         }
-        let room_to_verify = match claim.priority {
-            Priority::Finishing(_) => 0.0,
-            _ => claim.worst_case(MIN_REPLY_TOKENS).min(self.limit / 3.0),
-        };
-        let free = self.limit - room_to_verify - self.spent - self.in_flight.values().sum::<f64>();
+        let free = self.free_for(claim);
         let ReplyRoom { enough, least, .. } = claim.room;
         // A turn that is not the last must leave room for one that is.
         let last_turn = if claim.can_wrap_up { claim.worst_case(least) } else { 0.0 };
@@ -228,6 +230,14 @@ impl Balance {
             self.in_flight.insert(claim.agent, claim.worst_case(max_tokens));
         }
         Some(granted)
+    }
+
+    fn free_for(&self, claim: &Claim<'_>) -> f64 {
+        let room_to_verify = match claim.priority {
+            Priority::Finishing(_) => 0.0,
+            _ => claim.worst_case(MIN_REPLY_TOKENS).min(self.limit / 3.0),
+        };
+        self.limit - room_to_verify - self.spent - self.in_flight.values().sum::<f64>()
     }
 
     fn exhausted(&self) -> Failure {

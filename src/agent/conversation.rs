@@ -95,14 +95,17 @@ impl Agent {
         answer
     }
 
-    /// Writes the tools, the system text and `shared` to the prompt cache, if the provider can.
-    /// A failed request is only a missed saving, so it is ignored.
-    pub(super) async fn warm(mut self, shared: Part, cancel: &CancellationToken) {
+    /// Writes the tools, the system text and `shared` to the prompt cache, if that pays.
+    /// `own` is what the first agent sends besides. A failed request is only a missed saving, so it
+    /// is ignored.
+    pub(super) async fn warm(mut self, shared: Part, own: &str, cancel: &CancellationToken) {
         self.begin();
         self.append(Vec::new(), vec![shared, Part::own("Wait.")]);
         let run = self.run.clone();
         let request = async {
-            if self.route.can_warm() {
+            let token_ceiling = self.prompt_tokens + token_ceiling(own);
+            let first = Prompt { token_ceiling, ..self.prompt(self.reply_room()) };
+            if self.route.is_worth_warming(&run, &self.state, &first) {
                 _ = self.request(ReplyRoom::default()).await;
             }
         };
@@ -253,14 +256,14 @@ impl Agent {
         }
     }
 
+    fn prompt(&self, room: ReplyRoom) -> Prompt<'_> {
+        let (tools, token_ceiling) = (self.toolbox.specs(), self.prompt_tokens);
+        Prompt { tools, history: &self.history, token_ceiling, room }
+    }
+
     /// Returns the reply, and the `max_tokens` that it had.
     async fn request(&mut self, room: ReplyRoom) -> Result<(Reply, u32), Refused> {
-        let prompt = Prompt {
-            tools: self.toolbox.specs(),
-            history: &self.history,
-            token_ceiling: self.prompt_tokens,
-            room,
-        };
+        let prompt = self.prompt(room);
         let BilledReply { reply, usage, max_tokens } =
             self.route.request(&self.run, &self.state, &prompt).await?;
         // A reply that was cut off does not join the history.

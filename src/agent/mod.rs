@@ -169,9 +169,9 @@ impl Agents {
     }
 
     /// Writes the prefix that agents share to the prompt cache. Requests that start together would
-    /// otherwise each pay for writing it.
+    /// otherwise each pay for writing it. `own` is what the first of them sends besides.
     /// <https://platform.claude.com/docs/en/build-with-claude/prompt-caching>
-    pub async fn warm(&self, model: &str, shared: Part, cancel: &CancellationToken) {
+    pub async fn warm(&self, model: &str, shared: Part, own: &str, cancel: &CancellationToken) {
         let assignment = Assignment {
             stage: Stage::Warm,
             model: model.to_owned(),
@@ -180,7 +180,7 @@ impl Agents {
             submission: Submission::NotRequired,
         };
         let effort = self.run.schedule.first_effort(model).unwrap_or(self.run.settings.effort);
-        self.start_at(effort, assignment).warm(shared, cancel).await;
+        self.start_at(effort, assignment).warm(shared, own, cancel).await;
     }
 
     /// Why no further agent may start, or `None` if one may.

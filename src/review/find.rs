@@ -49,7 +49,7 @@ async fn review_task(run: &ReviewRun<'_, '_>, rank: usize, material: Result<Stri
         run.agents.run.schedule.enter(rank, Model::named(&task.model, settings), opening, settings);
     let admitted = async {
         let material = material?;
-        run.warm(&task.model).await;
+        run.warm(&task.model, &material).await;
         run.agents.admit(rank, &task.model, run.cancel).await?;
         Ok(material)
     };

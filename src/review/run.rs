@@ -110,11 +110,11 @@ impl<'a, 'plan> ReviewRun<'a, 'plan> {
     }
 
     /// Waits until the overview is in `model`'s prompt cache, if other finders share it.
-    pub async fn warm(&self, model: &str) {
+    pub async fn warm(&self, model: &str, material: &str) {
         if let Some(warmed) = self.warmed.get(model).filter(|warmed| !warmed.initialized())
             && let Some(overview) = parts(&[&self.overview.text]).pop()
         {
-            warmed.get_or_init(|| self.agents.warm(model, overview, self.cancel)).await;
+            warmed.get_or_init(|| self.agents.warm(model, overview, material, self.cancel)).await;
         }
     }
 

@@ -72,8 +72,23 @@ impl Route {
         *self.health.limits.lock()
     }
 
-    pub fn can_warm(&self) -> bool {
-        self.provider.can_warm()
+    /// Warming only pays if the budget lets two agents with a prompt like `first` start together.
+    pub fn is_worth_warming(&self, run: &Run, agent: &AgentState, first: &Prompt<'_>) -> bool {
+        self.provider.can_warm() && run.budget.has_room_for_two(&self.claim(run, agent, first))
+    }
+
+    fn claim<'a>(&self, run: &Run, agent: &'a AgentState, prompt: &Prompt<'_>) -> Claim<'a> {
+        let counts = agent.counts();
+        Claim {
+            agent: agent.id,
+            model: &agent.model,
+            priority: agent.priority(),
+            prompt_tokens: prompt.token_ceiling,
+            room: prompt.room,
+            sharers: run.schedule.tasks_at_work(),
+            requests: self.provider.most_requests(),
+            can_wrap_up: counts.turns > 0 && counts.wrapping_up.is_none(),
+        }
     }
 
     /// Gets one reply, with as many attempts as it takes and the limits allow.
@@ -155,16 +170,7 @@ impl Route {
                 Limit::Time.failure("another turn would not have ended within"),
             ));
         }
-        let claim = Claim {
-            agent: agent.id,
-            model: &agent.model,
-            priority: agent.priority(),
-            prompt_tokens: prompt.token_ceiling,
-            room: prompt.room,
-            sharers: run.schedule.tasks_at_work(),
-            requests: self.provider.most_requests(),
-            can_wrap_up: counts.turns > 0 && counts.wrapping_up.is_none(),
-        };
+        let claim = self.claim(run, agent, prompt);
         let reservation = run.until_halted(run.budget.reserve(claim)).await??;
         let permit = run.until_halted(self.health.throttle.admit()).await?;
         let request = Request {

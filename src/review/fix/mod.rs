@@ -131,7 +131,7 @@ impl Fixer {
         let overview =
             parts(&[&blocking(move || whole_overview(&reviewer)).await.map_err(bad_prompt)?]);
         if let Some(shared) = overview.first().filter(|_| self.warms) {
-            agents.warm(&self.reviewer.settings.model, shared.clone(), cancel).await;
+            agents.warm(&self.reviewer.settings.model, shared.clone(), "", cancel).await;
         }
         Ok(overview)
     }

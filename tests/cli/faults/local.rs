@@ -100,6 +100,11 @@ impl Laptop {
             kept.extend(finished.filter_map(|file| as_it_is(text(&file["path"]))));
             project.remembered.extend(ended.findings().iter().map(|(tag, _)| tag.to_string()));
         }
-        ended.is_complete() || model.meter().requests == 0
+        let has_settled = ended.is_complete() || model.meter().requests == 0;
+        let outcome = ended
+            .report
+            .map(|it| format!("  it paid for {} and met {}", it["stages"], it["failures"]));
+        story.extend(outcome);
+        has_settled
     }
 }

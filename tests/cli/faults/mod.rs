@@ -43,6 +43,12 @@ fn a_rejection_that_was_never_published_is_not_lost() {
     audit::story(&mut Rng::with_seed(296));
 }
 
+/// In this story, the model is known to think for longer than the budget allows any finder.
+#[test]
+fn the_cache_is_not_warmed_for_finders_that_cannot_start() {
+    local::story(&mut Rng::with_seed(297));
+}
+
 fn run_seeds(stories: &[fn(&mut Rng)]) {
     let survives = |seed: u64| {
         let story = stories[seed as usize % stories.len()];
