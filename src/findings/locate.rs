@@ -285,7 +285,7 @@ impl Locator {
     }
 
     /// [`Watch::change`] as it is now, for a finding in the file `path`.
-    fn change_hash(&self, path: &str) -> u32 {
+    pub fn change_hash(&self, path: &str) -> u32 {
         self.watcher.hash_of_other_files(path).wrapping_add(self.file(path).hash_without(0..0))
     }
 

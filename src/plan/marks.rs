@@ -7,10 +7,10 @@
 use super::fingerprint::depending_on;
 use super::task::Piece;
 use crate::model::Model;
-use crate::report::{Failure, FailureKind, Fingerprint, digest, mark_key};
+use crate::report::{FailureKind, Fingerprint, digest, mark_key};
 use crate::settings::Settings;
 
-/// After this many paid failures, no more is paid for a file.
+/// After this many paid failures, no more is paid for a file's review or a finding's verdict.
 pub const LAST_TRY: u32 = 3;
 /// The failures that the same run is likely to meet again, and how to get past each.
 const LASTING: [(FailureKind, &str); 5] = [
@@ -23,6 +23,15 @@ const LASTING: [(FailureKind, &str); 5] = [
 
 /// A key and its value.
 pub type Mark = (String, Fingerprint);
+
+/// What a mark says of the failures that earlier runs paid for.
+pub struct PaidFailures {
+    pub tries: u32,
+    /// That of the last one.
+    pub kind: FailureKind,
+    /// The cause, and how to get past it.
+    pub advice: &'static str,
+}
 
 pub struct Marks {
     limits: String,
@@ -72,7 +81,7 @@ impl Marks {
         mark_key(path, "failed")
     }
 
-    /// Says that the file has failed `tries` times. `None` for a `kind` of failure that may well pass.
+    /// Says that the work has failed `tries` times. `None` for a `kind` of failure that may well pass.
     pub fn failure(
         &self,
         fingerprint: &Fingerprint,
@@ -83,19 +92,16 @@ impl Marks {
         Some(depending_on(fingerprint, &format!("{} {index} {tries}", self.limits)))
     }
 
-    /// How often the file has failed according to the `stored` mark, and why it is not tried again.
+    /// Reads the `stored` mark. `None` if it has lapsed.
     pub fn failures(
         &self,
         fingerprint: &Fingerprint,
         stored: &Fingerprint,
-    ) -> Option<(u32, Failure)> {
+    ) -> Option<PaidFailures> {
         let mut all = itertools::iproduct!(1..=LAST_TRY, LASTING);
-        let (tries, (kind, why)) = all.find(|(tries, (kind, _))| {
+        let (tries, (kind, advice)) = all.find(|(tries, (kind, _))| {
             self.failure(fingerprint, *kind, *tries).as_ref() == Some(stored)
         })?;
-        let message = format!(
-            "earlier runs paid for this file in vain, so it was not sent again: {why}, or exclude it. --full tries again"
-        );
-        Some((tries, Failure::new(kind, message)))
+        Some(PaidFailures { tries, kind, advice })
     }
 }

@@ -16,7 +16,7 @@ use rayon::prelude::*;
 
 pub use estimate::Estimator;
 pub use fingerprint::has_same_patch;
-pub use marks::{LAST_TRY, Mark, Marks};
+pub use marks::{LAST_TRY, Mark, Marks, PaidFailures};
 pub use rank::risk;
 pub use select::{FileDecision, in_scope, is_reviewable};
 pub use task::{Piece, Task};
@@ -25,7 +25,7 @@ use crate::code::{CodeMap, Survey};
 use crate::condense::Condensed;
 use crate::model::Model;
 use crate::repo::{Change, ChangedFile};
-use crate::report::Fingerprint;
+use crate::report::{Failure, Fingerprint};
 use crate::rules::Rules;
 use crate::settings::{Effort, Settings};
 
@@ -134,8 +134,13 @@ impl Planner<'_> {
         let stored = (self.stored)(&key);
         history.keys.extend(stored.is_some().then_some(key));
         match stored.and_then(|stored| marks.failures(&fingerprint, &stored)) {
-            Some((LAST_TRY, failure)) => return (FileDecision::Fail(failure), history),
-            Some((tries, _)) => history.paid_failures = tries,
+            Some(PaidFailures { tries: LAST_TRY, kind, advice }) => {
+                let message = format!(
+                    "earlier runs paid for this file in vain, so it was not sent again: {advice}, or exclude it. --full tries again"
+                );
+                return (FileDecision::Fail(Failure::new(kind, message)), history);
+            }
+            Some(PaidFailures { tries, .. }) => history.paid_failures = tries,
             None => {}
         }
         (FileDecision::Review { fingerprint }, history)

@@ -82,7 +82,7 @@ pub struct Report {
     /// About how many more runs like this one the queued files need.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runs_left: Option<u32>,
-    /// For the next run: the finished parts of unfinished files, and failures that were paid for.
+    /// For the next run: the finished parts of unfinished files, and reviews and verdicts that were paid for in vain.
     /// `None` takes a mark back.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub marks: BTreeMap<String, Option<Fingerprint>>,

@@ -22,6 +22,7 @@ mod precedent;
 mod prompts;
 mod reviewer;
 mod run;
+mod verdict_tries;
 mod verifier_prompt;
 mod verify;
 mod walkthrough;

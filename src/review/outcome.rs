@@ -7,6 +7,7 @@ use super::precedent::release_grave;
 use super::prompts::Overview;
 use super::reviewer::Reviewer;
 use super::run::ReviewProgress;
+use super::verdict_tries::VerdictTries;
 use super::walkthrough;
 use crate::agent::{Agents, missing_key};
 use crate::findings::ReviewState;
@@ -29,7 +30,8 @@ pub fn announce_plan(
     findings: &FindingSet,
 ) -> PlanSummary {
     let Reviewer { settings, change, .. } = reviewer;
-    let verdicts = findings.awaiting().collect();
+    let tries = VerdictTries::new(reviewer, plan, findings);
+    let verdicts = findings.awaiting().filter(|it| tries.given_up(it).is_none()).collect();
     let tasks = plan.tasks.iter().map(|task| (task, overview.own_tokens(reviewer, task)));
     let estimator = Estimator { settings, change, habits, shared: overview.shared_tokens() };
     let planned = estimator.summarize(tasks, verdicts);
@@ -61,7 +63,8 @@ pub fn report(
     agents: Option<&Agents>,
     planned: PlanSummary,
 ) -> Report {
-    let ReviewProgress { findings, coverage, unverified, summary, groups } = progress;
+    let ReviewProgress { findings, coverage, unverified, verdict_marks, summary, groups } =
+        progress;
     let state = findings.finish();
     let mut report = report_of(reviewer, &state, &coverage);
     report.summary = summary.or(report.summary);
@@ -78,6 +81,7 @@ pub fn report(
             report.notes.extend(agents.run.notes().into_iter().chain(coverage.hurried_note()));
             report.habits = agents.run.schedule.learned(&reviewer.settings, agents.run.elapsed());
             (report.marks, report.runs_left) = (coverage.marks(), coverage.runs_left());
+            report.marks.extend(verdict_marks);
             coverage.failures().cloned().chain(unverified).for_each(|failure| report.fail(failure));
         }
         None => {

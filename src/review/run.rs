@@ -30,6 +30,8 @@ pub struct ReviewProgress<'a> {
     pub coverage: FileCoverage<'a>,
     /// Why some findings have no verdict.
     pub unverified: Vec<Failure>,
+    /// The marks that count failed verifiers. `None` takes one back.
+    pub verdict_marks: BTreeMap<String, Option<Fingerprint>>,
     pub summary: Option<String>,
     /// What each finder said of its files for the walkthrough, by rank.
     pub groups: BTreeMap<usize, Vec<DescribedFiles>>,
@@ -42,6 +44,7 @@ impl<'a> ReviewProgress<'a> {
             findings,
             coverage,
             unverified: Vec::new(),
+            verdict_marks: BTreeMap::new(),
             summary: None,
             groups: BTreeMap::new(),
         })

@@ -7,11 +7,13 @@ use super::candidate::cited_place;
 use super::covers::Covers;
 use super::precedent::{bearing_on, is_grave};
 use super::prompts::{self, Overview, parts};
-use super::run::ReviewRun;
+use super::run::{ReviewProgress, ReviewRun};
+use super::verdict_tries::VerdictTries;
 use super::verifier_prompt;
 use crate::agent::{Assignment, Outcome, Submission};
 use crate::findings::identity::same_place;
 use crate::model::Part;
+use crate::plan::LAST_TRY;
 use crate::report::{Failure, FailureKind, Finding, FindingState, Stage};
 
 const CANDIDATES_A_VERIFIER: usize = 16;
@@ -54,7 +56,7 @@ fn opening(
 
 /// Judges the earlier findings whose code has changed, and those that never had a verdict.
 pub async fn recheck_earlier_findings(run: &ReviewRun<'_, '_>) {
-    let due = run.progress.lock().findings.due_for_recheck();
+    let (on_last_try, due) = due_for_a_verdict(run);
     let work = async |batch: &[Finding]| {
         verify(
             run,
@@ -66,6 +68,10 @@ pub async fn recheck_earlier_findings(run: &ReviewRun<'_, '_>) {
         .await;
         run.save(Vec::new());
     };
+    // Before a finding is given up, it is tried alone, since another may have been the cause.
+    for alone in on_last_try.chunks(1) {
+        work(alone).await;
+    }
     let settings = &run.reviewer.settings;
     let kinds = due
         .into_iter()
@@ -76,6 +82,17 @@ pub async fn recheck_earlier_findings(run: &ReviewRun<'_, '_>) {
         .buffer_unordered(run.concurrency())
         .collect()
         .await
+}
+
+/// The earlier findings that are on their last try, and the others that are due.
+fn due_for_a_verdict(run: &ReviewRun<'_, '_>) -> (Vec<Finding>, Vec<Finding>) {
+    let ReviewProgress { findings, unverified, .. } = &mut *run.progress.lock();
+    let tries = VerdictTries::new(run.reviewer, run.plan, findings);
+    let due = findings.due_for_recheck();
+    unverified.extend(due.iter().filter_map(|finding| tries.given_up(finding)));
+    due.into_iter()
+        .filter(|finding| tries.count(finding) < LAST_TRY)
+        .partition(|finding| tries.count(finding) + 1 == LAST_TRY)
 }
 
 /// A grave candidate's verifier sees no precedent, so that none can talk it out of a verdict.
@@ -122,6 +139,8 @@ async fn ask_verifier(
     let role = |shared: &[Part]| {
         Ok(verifier_prompt::role(reviewer, candidates, &known, shared)? + covers.text()?.trim())
     };
+    let has_paid = || run.agents.run.usage().requests > 0;
+    let had_the_whole_run = !has_paid();
     let mut outcome = run.ask(assignment.clone(), shared, role(shared)).await;
     // The rest of the change may be what is too long, or what the model refuses.
     let kind = outcome.failure.as_ref().map(|failure| failure.kind);
@@ -131,7 +150,13 @@ async fn ask_verifier(
 
     let Outcome { submission, failure, .. } = outcome;
     let mut verdicts = submission.into_verdicts();
+    // Other work may have used up the money or the time, and then the next run has more for this.
+    let counted = failure.as_ref().map(|it| it.kind).filter(|kind| match kind {
+        FailureKind::Budget | FailureKind::Timeout => had_the_whole_run && has_paid(),
+        _ => true,
+    });
     for candidate in candidates {
+        count_try(run, candidate, verdicts.contains_key(&*candidate.id), counted);
         let Some(mut verdict) = verdicts.remove(&*candidate.id) else { continue };
         let moved_to =
             verdict.moved_to.as_ref().and_then(|citation| cited_place(reviewer, citation));
@@ -154,4 +179,20 @@ async fn ask_verifier(
     let unverified = failure
         .map(|cause| Failure::new(cause.kind, format!("some findings were not verified: {cause}")));
     run.progress.lock().unverified.extend(unverified);
+}
+
+/// Leaves the next run a mark if `candidate` met a `failure`, or takes the mark back.
+fn count_try(
+    run: &ReviewRun<'_, '_>,
+    candidate: &Finding,
+    has_verdict: bool,
+    failure: Option<FailureKind>,
+) {
+    let ReviewProgress { findings, verdict_marks, .. } = &mut *run.progress.lock();
+    let tries = VerdictTries::new(run.reviewer, run.plan, findings);
+    if has_verdict {
+        verdict_marks.extend(tries.spent_key(candidate).map(|key| (key, None)));
+    } else if let Some((key, mark)) = failure.and_then(|kind| tries.failed(candidate, kind)) {
+        verdict_marks.insert(key, Some(mark));
+    }
 }

@@ -154,6 +154,50 @@ fn a_failure_is_paid_for_three_times_at_most_and_takes_no_other_file_with_it() {
 }
 
 #[test]
+fn a_verdict_is_paid_for_three_times_at_most_and_takes_no_other_with_it() {
+    let model = ModelServer::start(|request| {
+        match request.candidates().iter().any(|(_, text)| text.contains("src/file1.py")) {
+            true => Reply::text("They all look real."),
+            false => planted(request),
+        }
+    });
+    let verified = |run: &Run| {
+        let findings = run.report()["findings"].as_array().unwrap().clone();
+        assert_eq!(findings.len(), 3);
+        findings.iter().filter(|it| it["verified"] == true).count()
+    };
+    let repo = Repo::with_defects(3);
+    let review = || cli(&repo, &model).json().exits(3);
+    let runs = (0..4).map(|_| review()).collect_vec();
+    assert_eq!(runs.iter().map(verified).collect_vec(), [0, 0, 2, 2]);
+    assert_eq!(cost(&runs[3]), 0.0);
+    assert_contains(&runs[3].report()["failures"].to_string(), "dismiss it. --full tries again");
+    let plan = cli(&repo, &model).arg("--plan").json().report();
+    assert_eq!(plan["plan"]["estimate"]["tokens"], 0);
+
+    // The fix may be in any file, so an edit of one gives the verifier its tries again.
+    repo.write("src/other.py", "x = 1\n");
+    assert_eq!((0..4).map(|_| cost(&review()) > 0.0).collect_vec(), [true, true, true, false]);
+    let mended = cli(&repo, &ModelServer::planted()).arg("--full").json().exits(0);
+    assert_eq!(verified(&mended), 3);
+}
+
+#[test]
+fn a_verdict_that_no_run_can_afford_waits_for_a_larger_budget() {
+    let model = ModelServer::start(|request| match request.is_verifier() && request.turn() == 1 {
+        true => look().output_tokens(u64::MAX),
+        false => planted(request),
+    });
+    let repo = Repo::with_defects(1);
+    let review = |usd: &str| cli(&repo, &model).args(["--max-cost", usd]).json();
+    let runs = (0..5).map(|_| review("0.3").exits(3)).collect_vec();
+    // In the first run, the finder had a part of the budget, so that one is no try.
+    assert_eq!(runs.iter().map(|it| cost(it) > 0.0).collect_vec(), [true, true, true, true, false]);
+    assert_contains(&runs[4].report()["failures"].to_string(), "Raise --max-cost, or dismiss it");
+    assert_eq!(review("5").exits(0).report()["findings"][0]["verified"], true);
+}
+
+#[test]
 fn look_ups_that_fill_the_window_end_in_a_report() {
     let long = (0..300).map(|it| format!("constant_{it} = '{}'\n", "x".repeat(50))).join("");
     let script = |request: &Request| match request.is_finder() && !is_last_turn(request) {
