@@ -1,4 +1,4 @@
-//! Finds the code of earlier findings again, and says whether their verdicts still stand.
+//! Finds the code of earlier findings again.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -8,15 +8,12 @@ use rayon::prelude::*;
 
 use super::file_index::{FileIndex, FileIndexes};
 use super::quote_index::{
-    IndexOnDemand, QuoteIndex, line_hash, place_at, resembling, small_hash, squeeze,
-    without_layout, words,
+    IndexOnDemand, QuoteIndex, place_at, resembling, squeeze, without_layout, words,
 };
-use super::watch::Watcher;
+use super::stamp::{CodeStatus, Stamper};
 use crate::code::CodeMap;
 use crate::repo::{Change, ChangeKind, Side};
-use crate::report::{
-    Anchor, Finding, FindingSource, FindingState, PartialDigest, Place, Watch, digest,
-};
+use crate::report::{Anchor, Finding, FindingState, Place};
 use crate::secrets::MASK;
 
 /// How alike a line must be to the quoted one to count as an edit of it.
@@ -26,24 +23,11 @@ const MOVABLE_CHARS: usize = 16;
 /// Only the nearest copies of a finding's code are compared with what it was judged on.
 const MAX_COPIES: usize = 20;
 
-/// What has happened to an earlier finding's code since its last verdict.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum CodeStatus {
-    /// It may have moved, but nothing that the verdict rests on is different.
-    Unchanged,
-    /// Only a verifier can tell whether the failure is still there.
-    Changed,
-    /// It was deleted, and nothing else was edited.
-    Removed,
-    /// It was fixed, and nothing suggests that it is back.
-    Mended,
-}
-
 pub struct Locator {
     change: Arc<Change>,
     code: CodeMap,
     files: FileIndexes,
-    watcher: Watcher,
+    pub stamper: Stamper,
     /// All changed files in one index, with each file's position in place of a line's number.
     whole_change: IndexOnDemand<QuoteIndex>,
     /// The new path of each renamed file, by its old one.
@@ -69,72 +53,12 @@ enum Likeness {
 impl Locator {
     pub fn new(change: Arc<Change>, code: CodeMap) -> Self {
         let (files, whole_change, renames): (FileIndexes, _, _) = Default::default();
-        let watcher = Watcher::new(change.clone(), code.clone(), files.clone());
-        Self { change, code, files, watcher, whole_change, renames }
+        let stamper = Stamper::new(change.clone(), code.clone(), files.clone());
+        Self { change, code, files, stamper, whole_change, renames }
     }
 
     pub fn file(&self, path: &str) -> Arc<FileIndex> {
         self.files.get(&self.change, path)
-    }
-
-    /// Records in `finding` what a verdict on the code as it is now rests on.
-    pub fn stamp(&self, finding: &mut Finding) {
-        let place = &finding.place;
-        let in_diff = self.file(&place.path).in_diff(place.line);
-        if !place.outdated {
-            finding.scope = self.scope(place);
-        }
-        finding.evidence_hash = self.evidence_hashes(finding)[usize::from(in_diff)].clone();
-        finding.watch = (finding.source == FindingSource::Model).then(|| self.watch(finding));
-    }
-
-    fn watch(&self, finding: &Finding) -> Watch {
-        let (place, others) =
-            (&finding.place, self.watcher.hash_of_other_files(&finding.place.path));
-        let (own, around) =
-            (place.line..place.end_line + 1, self.code.enclosing(&place.path, place.line));
-        let definition =
-            if finding.scope.is_empty() { own.clone() } else { *around.start()..around.end() + 1 };
-        let without = |lines| others.wrapping_add(self.file(&place.path).hash_without(lines));
-        let mut watch = Watch {
-            change: self.change_hash(&place.path),
-            deleted: [own, definition, 0..u32::MAX].map(without),
-            base: self.watcher.base_hash(),
-            names: self.watcher.names(finding),
-            files: finding.watch.iter().flat_map(|earlier| earlier.files.clone()).collect(),
-            ..Watch::default()
-        };
-        (watch.related, watch.files) = self.watcher.related(finding, &watch);
-        watch
-    }
-
-    /// Whether neither the base nor any file has changed since `finding` was last confirmed.
-    pub fn is_as_judged(&self, finding: &Finding) -> bool {
-        finding
-            .watch
-            .as_ref()
-            .is_some_and(|watch| watch.change == self.change_hash(&finding.place.path))
-            && self.evidence_hashes(finding).contains(&finding.evidence_hash)
-    }
-
-    /// Records what the verdict rests on that `finding` is gone, if its own lines are still there.
-    pub fn stamp_refuted(&self, finding: &mut Finding) {
-        let mut watch = finding.watch.clone().unwrap_or_default();
-        let (related, paths) = self.watcher.related(finding, &watch);
-        let looks_the_same = (related == watch.related || finding.watch.is_none())
-            && self.evidence_hashes(finding).contains(&finding.evidence_hash);
-        // If nothing that is watched explains the fix, any edit may undo it.
-        let fix = if looks_the_same {
-            self.change_hash(&finding.place.path)
-        } else {
-            self.fix_hash(finding, related)
-        };
-        (watch.fix, watch.files) = ((!finding.place.outdated).then_some(fix), paths);
-        finding.watch = Some(watch);
-    }
-
-    fn fix_hash(&self, finding: &Finding, related: u32) -> u32 {
-        small_hash(&self.evidence_hashes(finding)[0]).wrapping_add(related)
     }
 
     /// Each of `earlier` at its present place.
@@ -221,51 +145,30 @@ impl Locator {
             return (Finding { suggestion: None, outside: false, ..finding }, status);
         }
         finding.suggestion.take_if(|_| finding.place.code != sighting.place.code);
-        (finding.scope, finding.place) = (self.scope(&sighting.place), sighting.place.clone());
+        (finding.scope, finding.place) =
+            (self.stamper.scope(&sighting.place), sighting.place.clone());
         let is_edited =
             |place: &Place| self.change.edits(&place.path, &self.code.surroundings(place));
         // Against the same base, a line can leave the diff's context while its cause stays.
         let left_the_diff = sighting.was_in_diff == Some(true)
-            && finding.watch.as_ref().is_none_or(|watch| watch.base != self.watcher.base_hash())
+            && !self.stamper.has_same_base(&finding)
             && !finding.places().any(is_edited);
         finding.outside = left_the_diff || !self.is_in_change(&finding);
-        let status = self.status_in_place(&finding, sighting.was_in_diff.is_some());
+        let status = self.stamper.status_in_place(&finding, sighting.was_in_diff.is_some());
         if finding.state == FindingState::Fixed && status == CodeStatus::Unchanged {
-            self.stamp(&mut finding);
+            self.stamper.stamp(&mut finding);
         }
-        // Version 1 stored no watch. This one starts now, but cannot say what was judged then.
-        if finding.watch.is_none() && finding.source == FindingSource::Model && finding.is_open() {
-            finding.watch =
-                Some(Watch { change: 0, deleted: [0; 3], base: 0, ..self.watch(&finding) });
-        }
+        self.stamper.start_watching(&mut finding);
         (finding, status)
-    }
-
-    /// The status of a finding whose own lines were found.
-    fn status_in_place(&self, finding: &Finding, has_same_evidence: bool) -> CodeStatus {
-        let related = finding.watch.as_ref().map(|watch| self.watcher.related(finding, watch).0);
-        let is_same = has_same_evidence && related == finding.watch.as_ref().map(|it| it.related);
-        let fix_stands = |fix| {
-            [self.fix_hash(finding, related.unwrap_or(0)), self.change_hash(&finding.place.path)]
-                .contains(&fix)
-        };
-        match (finding.state, finding.watch.as_ref().and_then(|watch| watch.fix)) {
-            (FindingState::Fixed, Some(fix)) if fix_stands(fix) => CodeStatus::Mended,
-            (FindingState::Fixed, Some(_)) if !self.is_as_judged(finding) => CodeStatus::Changed,
-            (FindingState::Fixed, Some(_)) => CodeStatus::Unchanged,
-            (FindingState::Fixed, None) if !has_same_evidence => CodeStatus::Mended,
-            _ if is_same => CodeStatus::Unchanged,
-            _ => CodeStatus::Changed,
-        }
     }
 
     fn not_found(&self, finding: Finding) -> (Finding, CodeStatus) {
         let status = match finding.place.outdated {
             _ if finding.state == FindingState::Fixed => CodeStatus::Mended,
-            false if self.is_removed(&finding) => CodeStatus::Removed,
+            false if self.stamper.is_removed(&finding) => CodeStatus::Removed,
             // A verifier has confirmed it without saying where it is now, and its file is the same.
             true if finding.is_open()
-                && self.evidence_hashes(&finding).contains(&finding.evidence_hash) =>
+                && self.stamper.evidence_hashes(&finding).contains(&finding.evidence_hash) =>
             {
                 CodeStatus::Unchanged
             }
@@ -282,24 +185,6 @@ impl Locator {
             (edit.line, edit.end_line)
         });
         Place { path, line, end_line, outdated: true, ..finding.place.clone() }
-    }
-
-    /// [`Watch::change`] as it is now, for a finding in the file `path`.
-    pub fn change_hash(&self, path: &str) -> u32 {
-        self.watcher.hash_of_other_files(path).wrapping_add(self.file(path).hash_without(0..0))
-    }
-
-    /// Whether the deletion of its code is all that has happened since the last verdict on `finding`.
-    /// After any other edit, the code may have moved.
-    fn is_removed(&self, finding: &Finding) -> bool {
-        let path = &finding.place.path;
-        finding.watch.as_ref().is_some_and(|watch| watch.deleted.contains(&self.change_hash(path)))
-            && (self.change.snapshot.blob(path).is_none() || self.file(path).new_text().is_some())
-            && finding.place.anchor == Anchor::Exact
-            && finding.also.is_empty()
-            && finding.raised_for.is_empty()
-            && !self.change.subject.is_narrowed()
-            && self.change.untracked.is_empty()
     }
 
     /// `finding` with its further places and its evidence where they are now.
@@ -327,7 +212,7 @@ impl Locator {
             Anchor::Exact | Anchor::Removed => self.copies(path, old),
         };
         let is_movable = !is_there || squeeze(&old.code).len() >= MOVABLE_CHARS;
-        let in_place = copies.iter().any(|copy| self.scope(copy) == finding.scope);
+        let in_place = copies.iter().any(|copy| self.stamper.scope(copy) == finding.scope);
         if !in_place && is_movable && finding.state != FindingState::Fixed {
             let paths = among.map_or_else(|| self.files_that_may_hold(&old.code), <[_]>::to_vec);
             copies.extend(
@@ -336,14 +221,14 @@ impl Locator {
         }
         let sighting = |place: Place| {
             let here = Finding { place: Place { outdated: false, ..place }, ..finding.clone() };
-            let hashes = self.evidence_hashes(&here);
+            let hashes = self.stamper.evidence_hashes(&here);
             let was_in_diff = hashes
                 .iter()
                 .position(|hash| *hash == finding.evidence_hash)
                 .map(|index| index == 1);
             let likeness = match (here.place.path == path, was_in_diff) {
                 (true, Some(_)) => Likeness::AsJudged,
-                (true, None) if self.scope(&here.place) == finding.scope => {
+                (true, None) if self.stamper.scope(&here.place) == finding.scope => {
                     Likeness::SameDefinition
                 }
                 (false, Some(_)) => Likeness::AsJudgedInAnotherFile,
@@ -363,7 +248,7 @@ impl Locator {
     /// in another one is other code.
     fn may_hold(&self, finding: &Finding, place: &Place) -> bool {
         let home = self.new_path(&finding.place.path);
-        (place.path == home && self.scope(place) == finding.scope)
+        (place.path == home && self.stamper.scope(place) == finding.scope)
             || !self.file(home).has_line(&finding.scope)
     }
 
@@ -417,39 +302,6 @@ impl Locator {
         let file = self.file(path);
         let lines = resembling(file.new_text()?, &place.code, place.line, EDITED_LINE_LIKENESS)?;
         Some(place_at(path, file.new_text()?, lines, place.anchor))
-    }
-
-    /// [`Finding::evidence_hash`] for the code as it is now: as if its line were outside the diff,
-    /// and as if it were inside. Line numbers and the base do not count.
-    fn evidence_hashes(&self, finding: &Finding) -> [String; 2] {
-        let around = |place: &Place| match self.change.snapshot.read(Side::New, &place.path) {
-            Ok(text) if place.outdated => text.as_str().to_owned(),
-            Ok(text) => text
-                .lines(self.code.surroundings(place))
-                .lines()
-                .map(str::trim_end)
-                .filter(|line| !line.is_empty())
-                .join("\n"),
-            Err(_) => String::new(),
-        };
-        let causes = finding.raised_for.iter().filter_map(|path| self.change.snapshot.blob(path));
-        let own = match finding.place.outdated {
-            true => self.file(&finding.place.path).begin_digest(),
-            false => PartialDigest::default().with(around(&finding.place)),
-        };
-        let others = finding.places().skip(1).map(around).chain(causes.map(|blob| digest([blob])));
-        let all = others.fold(own, PartialDigest::with);
-        ["false", "true"].map(|in_diff| all.clone().with(in_diff).finish())
-    }
-
-    /// See [`Finding::scope`].
-    fn scope(&self, place: &Place) -> String {
-        let file = self.file(&place.path);
-        let first_line = *self.code.enclosing(&place.path, place.line).start();
-        let head = file.new_text().and_then(|text| text.line(first_line)).unwrap_or_default();
-        let indent = |line: &str| line.len() - line.trim_start().len();
-        let is_definition = !head.trim().is_empty() && indent(head) < indent(&place.code);
-        if is_definition { line_hash(head) } else { String::new() }
     }
 
     /// Where the file that was at `path` is now.

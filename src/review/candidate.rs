@@ -55,7 +55,7 @@ pub fn to_finding(reviewer: &Reviewer, candidate: Candidate, task: &Task) -> Fin
     if !names_its_cause || finding.place.anchor == Anchor::Unfound {
         finding.raised_for = assigned.into_iter().map(str::to_owned).collect();
     }
-    reviewer.locator.stamp(&mut finding);
+    reviewer.locator.stamper.stamp(&mut finding);
     finding
 }
 

@@ -92,7 +92,7 @@ pub fn relocate(reviewer: &Reviewer, plan: &Plan, mut state: ReviewState) -> Fin
     }
     // On a pull request, `full` must not let its author ask again until a verifier gives in.
     let may_ask_again =
-        |it: &Finding| change.subject.pull_request.is_none() || !locator.is_as_judged(it);
+        |it: &Finding| change.subject.pull_request.is_none() || !locator.stamper.is_as_judged(it);
     for (finding, status) in locator.relocate(&included) {
         let fact = match (finding.state, finding.source, status) {
             // It keeps the code that it was judged on, to be known again if that returns.
@@ -138,7 +138,7 @@ pub fn run_checks(reviewer: &Reviewer, findings: &mut FindingSet) -> Vec<Finding
     let files = change.files.iter().filter(|file| in_scope(&file.path, settings)).collect_vec();
     let mut found = checks::run(change, &files);
     let counts = found.iter().counts_by(|finding| finding.place.path.clone());
-    found.iter_mut().for_each(|finding| locator.stamp(finding));
+    found.iter_mut().for_each(|finding| locator.stamper.stamp(finding));
     let raised = findings.admit(found);
 
     let ids: HashSet<_> = raised.iter().map(|finding| &finding.id).collect();

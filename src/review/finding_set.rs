@@ -162,7 +162,7 @@ impl FindingSet {
         let fact = if self.awaiting.contains(&known.id) { Fact::Unknown } else { Fact::Present };
         // It was judged inside the diff of another base. From now on it counts for this change.
         if known.outside && fact == Fact::Present {
-            self.locator.stamp(&mut known);
+            self.locator.stamper.stamp(&mut known);
         }
         self.observe(Finding { outside: false, ..known }, fact);
     }
@@ -219,10 +219,10 @@ impl FindingSet {
         let mut finding = self.get(id).clone();
         let fact = match verdict.verdict {
             Ruling::Rejected => {
-                self.locator.stamp_refuted(&mut finding);
+                self.locator.stamper.stamp_refuted(&mut finding);
                 Fact::Refuted {
                     reason: verdict.reason,
-                    code_changed: !self.locator.is_as_judged(&finding),
+                    code_changed: !self.locator.stamper.is_as_judged(&finding),
                 }
             }
             Ruling::Confirmed => {
@@ -237,7 +237,7 @@ impl FindingSet {
                 }
                 (finding.verified, finding.reason) = (true, Some(verdict.reason));
                 self.locator.place_again(&mut finding, moved_to);
-                self.locator.stamp(&mut finding);
+                self.locator.stamper.stamp(&mut finding);
                 let other = verdict.same_as.map(|other| FindingId(other.trim().to_owned()));
                 self.repeats.extend(
                     other
@@ -312,7 +312,7 @@ impl FindingSet {
         merge(&mut kept, &duplicate);
         kept.verified |= duplicate.verified;
         kept.outside &= duplicate.outside;
-        self.locator.stamp(&mut kept);
+        self.locator.stamper.stamp(&mut kept);
         let repeats = Fact::Repeats(kept.id.clone());
         vec![self.observe(kept, Fact::Present), self.observe(duplicate, repeats)]
     }

@@ -57,7 +57,7 @@ impl<'a> VerdictTries<'a> {
         let Reviewer { settings, locator, templates, .. } = self.reviewer;
         let (model, effort) = settings.model_and_effort(finding.home());
         Fingerprint(digest([
-            &*locator.change_hash(&finding.place.path).to_string(),
+            &*locator.stamper.change_hash(&finding.place.path).to_string(),
             settings.verifier_of(model),
             &effort.to_string(),
             &templates.prompts_digest(),
