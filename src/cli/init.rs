@@ -10,7 +10,7 @@ use serde_json::json;
 use super::config::work_tree_config;
 use super::deliver::print;
 use super::exit::Exit;
-use crate::forge::{Pipeline, host_named, likely_host, unrecognised_server};
+use crate::forge::{PLACEHOLDER_OWNER, Pipeline, host_named, likely_host, unrecognised_server};
 use crate::model::{Model, Service};
 use crate::publish::Publisher;
 use crate::render::plain_lines;
@@ -19,8 +19,6 @@ use crate::rules::OWN_SKILL;
 use crate::settings::{EngineChoice, Flags, KEYS, Key, Origin, RepositoryConfig, Settings};
 use crate::template::Templates;
 
-/// A placeholder. Nobody can register this owner, so leaving it in a workflow leaks no secret.
-const UNKNOWN_REPOSITORY: &str = "YOUR_ORG/agent-review";
 /// What a job needs beside its agents: enough to build from source on a first run.
 const SETUP_MINUTES: u64 = 30;
 const DEFAULTS_INPUT: &str =
@@ -196,8 +194,8 @@ fn gate_step(args: &InitArgs, settings: &Settings) -> Option<String> {
 }
 
 fn placeholder_step(action: &str, with: &str) -> Option<String> {
-    let step = || format!("Replace {UNKNOWN_REPOSITORY} with {with}.");
-    action.starts_with(UNKNOWN_REPOSITORY).then(step)
+    let step = || format!("Replace {PLACEHOLDER_OWNER}/agent-review with {with}.");
+    action.starts_with(&format!("{PLACEHOLDER_OWNER}/")).then(step)
 }
 
 fn report(written: &[&str], steps: &[String]) -> Result<Exit> {
@@ -222,7 +220,8 @@ fn write_unless_edited(path: &Path, text: &str, force: bool) -> Result<bool> {
 
 fn own_action() -> String {
     let released_by = option_env!("AGENT_REVIEW_REPOSITORY").filter(|name| !name.is_empty());
-    format!("{}@v{}", released_by.unwrap_or(UNKNOWN_REPOSITORY), env!("CARGO_PKG_VERSION_MAJOR"))
+    let unknown = format!("{PLACEHOLDER_OWNER}/agent-review");
+    format!("{}@v{}", released_by.unwrap_or(&unknown), env!("CARGO_PKG_VERSION_MAJOR"))
 }
 
 fn action_reference(text: &str) -> Result<String> {

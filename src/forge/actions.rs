@@ -12,6 +12,9 @@ use crate::settings::variable;
 
 pub const WORKFLOW_FOLDERS: [&str; 3] =
     [".forgejo/workflows", ".gitea/workflows", ".github/workflows"];
+/// Stands for the owner of the Action where that is not known. Nobody can register this name, so
+/// leaving it in a workflow leaks no secret.
+pub const PLACEHOLDER_OWNER: &str = "YOUR_ORG";
 
 /// `run_page` gives the address of this run in a repository.
 pub fn ci_job(run_page: impl FnOnce(&str) -> Option<String>) -> CiJob {

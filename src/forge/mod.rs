@@ -17,7 +17,7 @@ pub mod runner;
 mod target;
 mod values;
 
-pub use actions::WORKFLOW_FOLDERS;
+pub use actions::{PLACEHOLDER_OWNER, WORKFLOW_FOLDERS};
 pub use api::{EditTarget, Forge, GitRemote, Link, NamedPullRequest, Post};
 pub use ci::{CiEvent, CiJob, CommentEvent, PushEvent, SecretAccess};
 pub use clone::LocalClone;

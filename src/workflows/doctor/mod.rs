@@ -2,7 +2,9 @@
 
 mod check;
 mod ci_checks;
+mod ci_events;
 mod ci_files;
+mod ci_key;
 mod ci_step;
 mod diagnosis;
 mod extensions;
