@@ -5,6 +5,8 @@
 //! narrow one is for callers that fail a file or silence a check, and the wide one is for callers
 //! that only sort or weigh files.
 
+use crate::text::is_listed;
+
 const SOURCE_EXTENSIONS: &str = "asm astro bash bat bazel bzl c cc cfg cjs clj cmake cmd conf cpp \
     cr cs cshtml cts cu cxx dart dockerfile ejs elm erb erl ex exs fish fs gemspec go gradle \
     graphql groovy h hcl hh hpp hs htm html ini java jl js jsp jsx kt kts lua m mjs mk ml mm mts \
@@ -164,11 +166,6 @@ fn is_in_folder(path: &str, names: &[&str]) -> bool {
 
 fn has_extension(path: &str, list: &str) -> bool {
     file_name(path).rsplit_once('.').is_some_and(|(_, extension)| is_listed(extension, list))
-}
-
-/// Whether `word` is among the words of `list`, in any letter case.
-pub fn is_listed(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use crate::repo::{ChangeKind, ChangedFile, Hunk, LineKind};
-use crate::report::clipped;
+use crate::text::clipped;
 
 /// Numbers the lines of `text` from `first_line`.
 pub fn numbered(first_line: u32, text: &str) -> String {

@@ -11,9 +11,9 @@ use super::state::AgentState;
 use super::submission::{Job, REPORT_TOOLS};
 use super::tools::{OPTIONAL_TOOLS, Tool, ToolError, file_read_by, protected};
 use crate::model::{ToolCall, ToolResult, ToolSpec, arguments};
-use crate::report::clipped;
 use crate::secrets::Secrets;
 use crate::settings::{Settings, did_you_mean};
+use crate::text::clipped;
 use crate::trace::{Decision, EventKind};
 
 /// The most that one call returns. `claude` replaces results over 50,000 characters with a preview.

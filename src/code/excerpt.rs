@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::layout::Statement;
 use super::source::{Definition, SourceFile};
 use super::tags::DefinitionKind;
-use crate::report::clipped;
+use crate::text::clipped;
 
 const MAX_LINE_BYTES: usize = 240;
 const MAX_HEAD_LINES: usize = 6;

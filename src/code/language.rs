@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use tree_sitter::Parser;
 
-use crate::paths::{is_listed, may_be_code};
+use crate::paths::may_be_code;
+use crate::text::is_listed;
 
 static LANGUAGES: LazyLock<Languages> = LazyLock::new(|| {
     toml::from_str(include_str!("languages.toml")).expect("the tests read this file")

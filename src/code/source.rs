@@ -14,7 +14,7 @@ use super::mention::{self, Shape};
 use super::syntax;
 use super::tags::{self, DefinitionKind};
 use crate::repo::Text;
-use crate::report::clipped;
+use crate::text::clipped;
 
 /// The most of one line that is parsed.
 const MAX_LINE_BYTES: usize = 1_000;

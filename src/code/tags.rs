@@ -7,7 +7,7 @@ use std::ops::Range;
 use tree_sitter::{Node, Parser};
 
 use super::language::{Language, Quirk};
-use crate::paths::is_listed;
+use crate::text::is_listed;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DefinitionKind {

@@ -5,7 +5,7 @@
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::report::clipped;
+use crate::text::clipped;
 
 /// The most that a comment, a review or an issue may hold, in bytes.
 pub const BODY_LIMIT: usize = 65_536;

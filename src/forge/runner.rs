@@ -10,8 +10,9 @@ use itertools::Itertools;
 
 use super::target::ci_host;
 use crate::render::{plain, plain_lines, render};
-use crate::report::{Anchor, Finding, Report, Severity, clipped};
+use crate::report::{Anchor, Finding, Report, Severity};
 use crate::settings::{Format, variable};
+use crate::text::clipped;
 
 const SEVERITIES: [Severity; 4] =
     [Severity::Critical, Severity::High, Severity::Medium, Severity::Low];

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::compare::{Concern, LockChange};
 use super::package::{Package, is_public_registry};
 use crate::repo::{Change, ChangedFile};
-use crate::report::clipped;
+use crate::text::clipped;
 
 const MAX_LINE_BYTES: usize = 200;
 

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::package::{Checksum, Package};
 use super::syntax;
-use crate::paths::{file_name, is_listed};
+use crate::paths::file_name;
+use crate::text::is_listed;
 
 /// Each field but `parse` is a list with spaces between its items. A route such as `files.*.hash`
 /// leads into the parsed file, where `*` is every item or field, and `**` any depth of

@@ -8,8 +8,8 @@ use regex::Regex;
 use crate::findings::ReviewState;
 use crate::findings::identity::with_id;
 use crate::forge::{Comment, Marker};
-use crate::paths::is_listed;
 use crate::report::{Finding, FindingId};
+use crate::text::is_listed;
 
 const PREFIX: &str = "/agent-review";
 /// People write these without backticks, and mean no person.

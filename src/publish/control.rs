@@ -12,8 +12,8 @@ use super::reply::reply;
 use crate::findings::Spent;
 use crate::forge::{CommentEvent, ForgeError, Role};
 use crate::render::markdown::{code_span, sanitize_markdown_line};
-use crate::report::clipped;
 use crate::settings::Name;
+use crate::text::clipped;
 
 const SKIP_MARK: &str = "[skip review]";
 const MAX_REASON_BYTES: usize = 500;

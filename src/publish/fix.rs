@@ -10,8 +10,9 @@ use crate::findings::Spent;
 use crate::forge::{BODY_LIMIT, CommentEvent};
 use crate::render::markdown::{fence, sanitize_markdown_line};
 use crate::render::patch;
-use crate::report::{Anchor, Finding, FindingId, clipped, dollars};
+use crate::report::{Anchor, Finding, FindingId, dollars};
 use crate::review::{Fix, NoFix};
+use crate::text::clipped;
 
 const MAX_LINE_BYTES: usize = 1_000;
 

@@ -11,7 +11,8 @@ use crate::findings::codec::pack;
 use crate::findings::{Dismissal, Spent};
 use crate::forge::{CommentEvent, ForgeError, Post};
 use crate::render::markdown::{code_span, sanitize_markdown, sanitize_markdown_line};
-use crate::report::{Failure, FindingId, clipped, dollars};
+use crate::report::{Failure, FindingId, dollars};
+use crate::text::clipped;
 
 const MAX_ANSWER_BYTES: usize = 10_000;
 const MAX_REASON_BYTES: usize = 500;

@@ -14,9 +14,8 @@ use crate::findings::codec::{halvings, to_payload};
 use crate::forge::{BODY_LIMIT, EditTarget, ForgeError, ForgeErrorKind, Post};
 use crate::render::markdown::{code_span, sanitize_markdown_line};
 use crate::render::{coverage, duration, file_groups, headline};
-use crate::report::{
-    FileStatus, FindingId, FindingState, Report, Severity, Status, clipped, dollars,
-};
+use crate::report::{FileStatus, FindingId, FindingState, Report, Severity, Status, dollars};
+use crate::text::clipped;
 
 /// However large the state, 8,000 bytes of the comment are left for people to read.
 const STATE_ROOM: usize = BODY_LIMIT - 8_000;

@@ -9,8 +9,8 @@ use crate::render::location;
 use crate::render::markdown::{cell, code_span, fence, sanitize_markdown, sanitize_markdown_line};
 use crate::report::{
     Anchor, Category, CommitId, Finding, FindingId, FindingState, Place, Quotation, Severity,
-    clipped,
 };
+use crate::text::clipped;
 
 const MAX_LINE_BYTES: usize = 500;
 const MAX_NAME_BYTES: usize = 60;

@@ -7,7 +7,7 @@ use git2::{DiffOptions, Patch};
 
 use super::Text;
 use super::text::from_utf16;
-use crate::report::clipped;
+use crate::text::clipped;
 
 pub(super) const CONTEXT_LINES: u32 = 3;
 

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::text::clipped;
+
 macro_rules! text_type {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -80,11 +82,6 @@ impl PartialDigest {
     pub fn finish(self) -> String {
         hex::encode(&self.0.finalize()[..8])
     }
-}
-
-/// The start of `text`, in at most `bytes`.
-pub fn clipped(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
 }
 
 /// The key under which a mark of the kind `what` is stored beside the fingerprint of `path`.

@@ -22,9 +22,7 @@ pub use finding::{
     Watch, sort_findings,
 };
 pub use habits::{Habits, HabitsByModel};
-pub use id::{
-    CommitId, FindingId, Fingerprint, PartialDigest, clipped, digest, mark_key, marked_path,
-};
+pub use id::{CommitId, FindingId, Fingerprint, PartialDigest, digest, mark_key, marked_path};
 pub use plan::{Estimate, PlanSummary, PlannedAgent};
 pub use subject::{Mode, Shard, Subject, is_under};
 pub use usage::{Stage, StageUsage, Usage, dollars};

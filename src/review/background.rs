@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use super::markup::{attribute, escape_prompt_tags, first_that_fit};
 use crate::findings::LineMap;
 use crate::repo::Change;
-use crate::report::{Finding, Quotation, clipped};
+use crate::report::{Finding, Quotation};
 use crate::template::Templates;
+use crate::text::clipped;
 
 const MAX_REMARK_BYTES: usize = 600;
 /// A remark this many lines from a finding may still be about it.

@@ -10,7 +10,8 @@ use super::precedent::Precedent;
 use super::reviewer::Reviewer;
 use crate::agent::Verdict;
 use crate::findings::identity::has_title;
-use crate::report::{Finding, Quotation, clipped};
+use crate::report::{Finding, Quotation};
+use crate::text::clipped;
 
 const MAX_PRECEDENTS: usize = 12;
 const REMARKS_A_CANDIDATE: usize = 4;

@@ -6,9 +6,9 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use crate::findings::identity::vocabulary;
-use crate::paths::is_listed;
 use crate::report::{Finding, Quotation, Report, Severity};
 use crate::settings::Settings;
+use crate::text::is_listed;
 
 const MAX_FOR_A_CANDIDATE: usize = 4;
 /// "timeout" and "timeouts" agree in this many letters.

@@ -15,8 +15,8 @@ use crate::lock_files;
 use crate::model::{Model, Part, Tokens};
 use crate::plan::{FileDecision, Piece, Plan, Task, allowance, in_scope};
 use crate::repo::{ChangeKind, Hunk, Side};
-use crate::report::clipped;
 use crate::rules::Rule;
+use crate::text::clipped;
 
 const OUTLINE_TOKENS: u32 = 3_000;
 const DESCRIPTION_TOKENS: u32 = 1_000;

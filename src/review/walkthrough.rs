@@ -10,7 +10,8 @@ use crate::agent::DescribedFiles;
 use crate::paths::{is_prose, is_test_or_example};
 use crate::plan::{FileDecision, Plan, risk};
 use crate::repo::Change;
-use crate::report::{Chapter, clipped};
+use crate::report::Chapter;
+use crate::text::clipped;
 
 /// A pull request with no more files than this needs no guide.
 const FEW_FILES: usize = 4;

@@ -13,10 +13,10 @@ use itertools::Itertools;
 
 pub use skills::{OWN_SKILL, Skill};
 
+use crate::globs::{PathGlobs, path_globs};
 use crate::paths::folders_above;
 use crate::repo::{Change, Side, Snapshot};
-use crate::report::clipped;
-use crate::secrets::{PathGlobs, path_globs};
+use crate::text::clipped;
 use document::Document;
 use scopes::{FolderRules, GovernedPaths, RuleScope};
 use skills::Skills;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use crate::secrets::PathGlobs;
+use crate::globs::PathGlobs;
 
 /// The paths below one folder, relative to it.
 pub struct GovernedPaths<'a> {
@@ -78,7 +78,7 @@ impl FolderRules {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::secrets::path_globs;
+    use crate::globs::path_globs;
 
     #[test]
     fn a_path_gets_the_rules_whose_globs_match_it() {

@@ -1,7 +1,6 @@
 //! Keeps secrets from models and reports: which files are never shown, and which text is masked.
 
 mod credentials;
-mod globs;
 mod placeholders;
 mod private_key;
 mod protected;
@@ -20,11 +19,12 @@ use serde_json::Value;
 
 use credentials::Credentials;
 pub use credentials::{credentials_in_env, is_credential_variable};
-pub use globs::{PathGlobs, path_globs};
 pub use protected::leak_in_protected;
 use randomness::looks_random;
 use secret::merge;
 pub use secret::{MASK, Secret, hide, is_lossy};
+
+use crate::globs::{PathGlobs, path_globs};
 
 /// The default knows the built-in protected paths and secret formats, and no credentials.
 #[derive(Clone, Default)]

@@ -148,29 +148,6 @@ fn a_credential_is_masked_at_every_offset_of_base64_and_keeps_its_lines() {
 }
 
 #[test]
-fn globs_read_like_gitignore() {
-    let cases = [
-        ("*.md", "docs/a.md", true),
-        ("docs", "src/docs/deep/a.rs", true),
-        ("/docs", "src/docs/a.rs", false),
-        ("./docs/", "docs/a.rs", true),
-        ("docs/", "docs", false),
-        ("src/*.rs", "src/bin/a.rs", false),
-        ("src/**/*.{rs,toml}", "src/a.toml", true),
-        ("docs !docs/keep.md", "docs/keep.md", false),
-    ];
-    for (patterns, path, expected) in cases {
-        let patterns: Vec<_> = patterns.split(' ').map(String::from).collect();
-        assert_eq!(
-            path_globs(&patterns).unwrap().is_match(path),
-            expected,
-            "{patterns:?} on {path}"
-        );
-    }
-    assert!(path_globs(&["secret/[".into()]).unwrap_err().to_string().contains("`secret/[`"));
-}
-
-#[test]
 fn protected_paths_spare_templates_and_source() {
     let secrets = Secrets::default();
     for path in [

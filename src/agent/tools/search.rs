@@ -12,9 +12,9 @@ use super::query::{Query, Sources, repository_path};
 use super::read::ReadSide;
 use super::tool::ToolError;
 use crate::agent::listing;
+use crate::globs::path_globs;
 use crate::repo::{Change, Side, Text};
 use crate::report::is_under;
-use crate::secrets::path_globs;
 
 const MAX_MATCHES: usize = 80;
 const MAX_PATHS: usize = 200;

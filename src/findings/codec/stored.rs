@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::findings::state::{LastReview, RepliesCost, ReviewState, Spent};
 use crate::report::{
     Category, Chapter, Finding, FindingId, FindingSource, FindingState, Fingerprint, HabitsByModel,
-    Place, Quotation, Severity, Watch, clipped,
+    Place, Quotation, Severity, Watch,
 };
+use crate::text::clipped;
 
 pub const VERSION: u64 = 2;
 

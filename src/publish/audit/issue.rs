@@ -10,7 +10,8 @@ use crate::forge::{Comment, EditTarget, ForgeError, Issue, Post, Role};
 use crate::publish::command::{CommentCommand, meant_by_dismiss};
 use crate::publish::once::post_once;
 use crate::publish::publisher::Notice;
-use crate::report::{FindingId, FindingState, Report, clipped, digest};
+use crate::report::{FindingId, FindingState, Report, digest};
+use crate::text::clipped;
 
 const REASON_BYTES: usize = 200;
 /// The marker's share of an issue's 65,536 bytes.

@@ -11,9 +11,8 @@ use crate::publish::view::{Linker, short_list};
 use crate::render::markdown::{code_span, sanitize_markdown_line};
 use crate::render::{counted, coverage};
 use crate::repo::{LINE_TOO_LONG, TOO_LARGE};
-use crate::report::{
-    CommitId, FailureKind, Finding, FindingState, Report, Status, clipped, dollars,
-};
+use crate::report::{CommitId, FailureKind, Finding, FindingState, Report, Status, dollars};
+use crate::text::clipped;
 
 /// Room for the marker's own words.
 const MARGIN: usize = 500;

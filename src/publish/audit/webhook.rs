@@ -9,8 +9,9 @@ use url::Url;
 
 use crate::forge::{Forge, Link};
 use crate::render::{counted, first, location, plain};
-use crate::report::{CommitId, Failure, FailureKind, Finding, Severity, clipped, sort_findings};
+use crate::report::{CommitId, Failure, FailureKind, Finding, Severity, sort_findings};
 use crate::settings::variable;
+use crate::text::clipped;
 
 const VARIABLE: &str = "AGENT_REVIEW_SLACK_WEBHOOK";
 const MAX_LISTED: usize = 10;

@@ -11,8 +11,9 @@ use crate::findings::ReviewState;
 use crate::model::{Model, Part};
 use crate::plan::allowance;
 use crate::render::location;
-use crate::report::{Finding, FindingId, FindingState, clipped};
+use crate::report::{Finding, FindingId, FindingState};
 use crate::review::{Reviewer, escape_prompt_tags, whole_overview};
+use crate::text::clipped;
 
 /// The room for findings in full, for the titles of further ones, and for earlier remarks.
 const TOKENS_EACH: u32 = 6_000;

@@ -9,9 +9,8 @@ use itertools::Itertools;
 use super::code_line::{TokenEdit, is_logic, tokens};
 use super::fix_message::FixClaim;
 use super::repair::{MAX_FIXED_FILES, edits};
-use crate::paths::{
-    is_bundle, is_listed, is_source, is_test_or_example, is_translation, is_vendored,
-};
+use crate::paths::{is_bundle, is_source, is_test_or_example, is_translation, is_vendored};
+use crate::text::is_listed;
 
 /// A larger fix is usually a feature or a redesign, and most of its lines were not at fault.
 const MAX_PROGRAM_FILES: usize = 4;

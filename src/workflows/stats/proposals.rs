@@ -11,7 +11,8 @@ use super::pull::{CountedPull, Fate, PullLink};
 use crate::findings::OwnWords;
 use crate::paths::folders_above;
 use crate::render::markdown::{code_span, sanitize_markdown_line};
-use crate::report::{Finding, FindingSource, clipped};
+use crate::report::{Finding, FindingSource};
+use crate::text::clipped;
 
 /// Words that any two titles or reasons may share. "False positive, will fix later" is no rule.
 const FILLER: &str = "the and for are but not this that these those with from when then than was \

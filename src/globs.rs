@@ -79,3 +79,31 @@ impl PathGlobs {
         on_folders.chain(on_file).max().is_some_and(|last| !self.flags[last].negated)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn globs_read_like_gitignore() {
+        let cases = [
+            ("*.md", "docs/a.md", true),
+            ("docs", "src/docs/deep/a.rs", true),
+            ("/docs", "src/docs/a.rs", false),
+            ("./docs/", "docs/a.rs", true),
+            ("docs/", "docs", false),
+            ("src/*.rs", "src/bin/a.rs", false),
+            ("src/**/*.{rs,toml}", "src/a.toml", true),
+            ("docs !docs/keep.md", "docs/keep.md", false),
+        ];
+        for (patterns, path, expected) in cases {
+            let patterns: Vec<_> = patterns.split(' ').map(String::from).collect();
+            assert_eq!(
+                path_globs(&patterns).unwrap().is_match(path),
+                expected,
+                "{patterns:?} on {path}"
+            );
+        }
+        assert!(path_globs(&["secret/[".into()]).unwrap_err().to_string().contains("`secret/[`"));
+    }
+}
