@@ -1,5 +1,6 @@
 //! Keeps secrets from models and reports: which files are never shown, and which text is masked.
 
+mod access_token;
 mod credentials;
 mod placeholders;
 mod private_key;
@@ -17,6 +18,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use access_token::AccessToken;
 use credentials::Credentials;
 pub use credentials::{credentials_in_env, is_credential_variable};
 pub use protected::leak_in_protected;

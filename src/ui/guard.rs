@@ -2,29 +2,27 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::error::ApiError;
+use crate::secrets::AccessToken;
 
 pub struct Guard {
     port: u16,
-    token: String,
+    token: AccessToken,
 }
 
 impl Guard {
     pub fn new(port: u16) -> Result<Self> {
-        let mut random = [0; 24];
-        aws_lc_rs::rand::fill(&mut random)
-            .map_err(|_| anyhow!("the system gave no random numbers"))?;
-        Ok(Self { port, token: hex::encode(random) })
+        Ok(Self { port, token: AccessToken::random()? })
     }
 
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
+        format!("http://127.0.0.1:{}/?token={}", self.port, self.token.as_str())
     }
 
     fn check(&self, request: &Request) -> Result<(), ApiError> {
@@ -49,12 +47,11 @@ impl Guard {
         let token = in_header
             .or_else(|| query.find_map(|pair| pair.strip_prefix("token=")))
             .unwrap_or_default();
-        aws_lc_rs::constant_time::verify_slices_are_equal(token.as_bytes(), self.token.as_bytes())
-            .map_err(|_| {
-                let message =
-                    "the token is missing or old. Open the address that `agent-review ui` printed";
-                ApiError::new(StatusCode::UNAUTHORIZED, message)
-            })
+        self.token.admits(token).then_some(()).ok_or_else(|| {
+            let message =
+                "the token is missing or old. Open the address that `agent-review ui` printed";
+            ApiError::new(StatusCode::UNAUTHORIZED, message)
+        })
     }
 }
 

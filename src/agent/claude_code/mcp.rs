@@ -21,6 +21,7 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::model::{ToolResult, ToolSpec};
+use crate::secrets::AccessToken;
 
 pub const SERVER_NAME: &str = "review";
 /// What `claude` puts before the names of our tools.
@@ -29,16 +30,14 @@ pub const TOOL_PREFIX: &str = "mcp__review__";
 pub struct ResultServer {
     pub url: String,
     /// Keeps other programs on this machine from reading the results.
-    pub token: String,
+    pub token: AccessToken,
     results: watch::Sender<HashMap<String, ToolResult>>,
     _serving: AbortOnDropHandle<io::Result<()>>,
 }
 
 impl ResultServer {
     pub async fn start(tools: &[ToolSpec]) -> anyhow::Result<Self> {
-        let mut secret = [0; 32];
-        aws_lc_rs::rand::fill(&mut secret)?;
-        let token = hex::encode(secret);
+        let token = AccessToken::random()?;
         let (results, receiver) = watch::channel(HashMap::new());
         let handler = Handler { tools: tools.iter().map(listed).collect(), results: receiver };
         let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false);
@@ -48,13 +47,15 @@ impl ResultServer {
             config,
         );
 
-        let expected = format!("Bearer {token}");
+        let expected = token.clone();
         let guarded = move |request: Request| async move {
-            let given =
-                request.headers().get("authorization").map_or(&[][..], |value| value.as_bytes());
-            match aws_lc_rs::constant_time::verify_slices_are_equal(given, expected.as_bytes()) {
-                Ok(()) => service.handle(request).await.into_response(),
-                Err(_) => StatusCode::FORBIDDEN.into_response(),
+            let header = request.headers().get("authorization").and_then(|it| it.to_str().ok());
+            match header
+                .and_then(|it| it.strip_prefix("Bearer "))
+                .is_some_and(|it| expected.admits(it))
+            {
+                true => service.handle(request).await.into_response(),
+                false => StatusCode::FORBIDDEN.into_response(),
             }
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;

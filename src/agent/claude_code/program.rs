@@ -157,7 +157,7 @@ impl Program {
         }
         command.envs(model.service.claude_code_switch().map(|switch| (switch, "1")));
         command.env("CLAUDE_CODE_MAX_OUTPUT_TOKENS", request.max_tokens.max(1).to_string());
-        command.env(TOKEN_VARIABLE, &server.token);
+        command.env(TOKEN_VARIABLE, server.token.as_str());
         let headers = self.headers_with_workspace().filter(|_| model.service == Service::Anthropic);
         command.envs(headers.map(|headers| ("ANTHROPIC_CUSTOM_HEADERS", headers)));
         Ok((command, folder))
