@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Action, ActionOutcome, answer, fix, skip};
 use crate::agent::missing_key;
 use crate::forge::runner::{self, AnnotationLevel};
-use crate::forge::{CommentEvent, ForgeError, Marker, Role, SecretAccess};
+use crate::forge::{CommentEvent, ForgeError, Marker, PullRequest, Role, SecretAccess};
 use crate::publish::{
     CommentCommand, Notice, PullRequestContext, control, is_for_someone_else, is_ours,
     meant_by_dismiss, reply,
@@ -44,22 +44,52 @@ impl Action {
     }
 
     pub(super) async fn handle_comment(&self, comment: &CommentEvent) -> Result<ActionOutcome> {
-        let command = CommentCommand::parse(&comment.body);
-        // Under a person's token our own comments start jobs too, so skip those with our marker.
-        if Marker::ends(&comment.body)
-            || (command.is_none() && comment.thread.is_none_or(|opening| opening == comment.id))
-        {
-            return skip(NOT_FOR_US);
+        if let Some(why) = self.why_not_heeded(comment, is_reply(comment)).await? {
+            return skip(why);
         }
-        if self.forge.role_of(&comment.author).await? == Role::Reader {
-            return skip("Only someone with write access can ask agent-review for something.");
+        self.obey(comment, self.read(comment.number).await?).await
+    }
+
+    /// Only the pull request says whether such a comment is in a thread.
+    pub(super) async fn handle_unplaced_comment(
+        &self,
+        comment: CommentEvent,
+    ) -> Result<ActionOutcome> {
+        if let Some(why) = self.why_not_heeded(&comment, true).await? {
+            return skip(why);
         }
         let pull = self.read(comment.number).await?;
+        let thread = pull.thread_with(comment.id).map(|thread| thread.opening.id);
+        self.obey(&CommentEvent { thread, ..comment }, pull).await
+    }
+
+    /// Rules a comment out without reading its pull request, which takes several requests.
+    async fn why_not_heeded(
+        &self,
+        comment: &CommentEvent,
+        may_be_reply: bool,
+    ) -> Result<Option<&'static str>> {
+        // Under a person's token our own comments start jobs too, so skip those with our marker.
+        if Marker::ends(&comment.body)
+            || (CommentCommand::parse(&comment.body).is_none() && !may_be_reply)
+        {
+            return Ok(Some(NOT_FOR_US));
+        }
+        let is_reader = self.forge.role_of(&comment.author).await? == Role::Reader;
+        Ok(is_reader
+            .then_some("Only someone with write access can ask agent-review for something."))
+    }
+
+    async fn obey(&self, comment: &CommentEvent, pull: PullRequest) -> Result<ActionOutcome> {
+        let command = CommentCommand::parse(&comment.body);
         let opening = pull.thread(comment.thread).map(|thread| &thread.opening);
         let is_on_finding =
             opening.is_some_and(|opening| is_ours(&pull, opening) && Marker::ends(&opening.body));
         let invocation = match command {
-            None if !is_on_finding || is_for_someone_else(&comment.body, &pull.viewer) => {
+            None if !is_reply(comment)
+                || !is_on_finding
+                || is_for_someone_else(&comment.body, &pull.viewer) =>
+            {
                 return skip(NOT_FOR_US);
             }
             Some(CommentCommand::Review { full: true }) => &self.invocation.with("full", "true")?,
@@ -155,6 +185,10 @@ impl Action {
         let loaded = self.load(&self.invocation, self.read(comment.number).await?).await?;
         show_dismissals(loaded, posted.cost_usd).await
     }
+}
+
+fn is_reply(comment: &CommentEvent) -> bool {
+    comment.thread.is_some_and(|opening| opening != comment.id)
 }
 
 /// Loading the pull request has applied the dismissal already, so this only shows the result.

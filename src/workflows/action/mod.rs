@@ -13,9 +13,7 @@ use super::pull_request::{LoadedPullRequest, Spending};
 use super::session::Finished;
 use super::{audit, saved_reports};
 use crate::agent::missing_key;
-use crate::forge::{
-    CiEvent, CommentEvent, Forge, LocalClone, PullRequest, PushEvent, SecretAccess, ci_job,
-};
+use crate::forge::{CiEvent, Forge, LocalClone, PullRequest, PushEvent, SecretAccess, ci_job};
 use crate::publish::audit::tip_of;
 use crate::publish::status::{self, Gate};
 use crate::publish::{
@@ -48,11 +46,7 @@ impl Action {
         match event {
             CiEvent::Push(push) => self.handle_push(push).await,
             CiEvent::Comment(comment) => self.handle_comment(&comment).await,
-            CiEvent::CommentOrReply(comment) => {
-                let pull = self.read(comment.number).await?;
-                let thread = pull.thread_with(comment.id).map(|thread| thread.opening.id);
-                self.handle_comment(&CommentEvent { thread, ..comment }).await
-            }
+            CiEvent::CommentOrReply(comment) => self.handle_unplaced_comment(comment).await,
             CiEvent::MergeGroup { base, head } => self.pass_merge_group(base.as_ref(), &head).await,
             CiEvent::Schedule => self.audit().await,
             CiEvent::Ignored(why) => skip(why),
