@@ -109,8 +109,8 @@ pub(super) fn escaped_path(name: &str) -> String {
     utf8_percent_encode(name, ESCAPED).to_string()
 }
 
-/// The end of a link to `place`, such as `a.py#L3-L5`.
-pub(super) fn file_lines(place: &Place) -> String {
-    let end = (place.end_line > place.line).then(|| format!("-L{}", place.end_line));
+/// The end of a link to `place`, such as `a.py#L3-L5`. `to` stands between the two numbers.
+pub(super) fn file_lines(place: &Place, to: &str) -> String {
+    let end = (place.end_line > place.line).then(|| format!("{to}{}", place.end_line));
     format!("{}#L{}{}", escaped_path(&place.path), place.line, end.unwrap_or_default())
 }

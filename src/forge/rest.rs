@@ -17,7 +17,7 @@ use super::error::{
 use super::values::HostTraits;
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;
-const MAX_PAGES: usize = 1_000;
+pub const MAX_PAGES: usize = 1_000;
 const MAX_REDIRECTS: usize = 5;
 
 /// A `route` starts with a slash, is already escaped, and may have a query. `needs` completes
@@ -100,7 +100,12 @@ impl RestClient {
             let Some(query) = next_query(&headers) else { return Ok(all) };
             page = format!("{path}?{query}");
         }
-        Err(self.error(ForgeErrorKind::Malformed, "a list has no end", needs))
+        Err(self.endless_list())
+    }
+
+    /// For a list that has more than [`MAX_PAGES`].
+    pub fn endless_list(&self) -> ForgeError {
+        self.error(ForgeErrorKind::Malformed, "a list has no end", "")
     }
 
     /// Returns the answer, or null if that is not JSON: the write has succeeded either way.

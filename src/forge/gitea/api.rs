@@ -89,7 +89,9 @@ impl Forge for Gitea {
             Link::Repository | Link::SecurityAlerts => String::new(),
             Link::PullRequest(number) => format!("/pulls/{number}"),
             Link::Thread { pull, opening } => format!("/pulls/{pull}#issuecomment-{opening}"),
-            Link::Lines(commit, place) => format!("/src/commit/{commit}/{}", file_lines(place)),
+            Link::Lines(commit, place) => {
+                format!("/src/commit/{commit}/{}", file_lines(place, "-L"))
+            }
         };
         format!("{}{below}", self.page)
     }

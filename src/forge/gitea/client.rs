@@ -12,7 +12,7 @@ use super::signature::Signer;
 use super::wire::GiteaUser;
 use crate::forge::error::Repeat;
 use crate::forge::host::{require_owner_and_name, token_in, url_in};
-use crate::forge::rest::RestClient;
+use crate::forge::rest::{MAX_PAGES, RestClient};
 use crate::forge::{ForgeError, HostTraits};
 use crate::settings::variable;
 
@@ -104,15 +104,15 @@ impl GiteaClient {
     /// Not every list links to its next page, so this goes by the total.
     pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, ForgeError> {
         let mut all = Vec::new();
-        for page in 1.. {
+        for page in 1..=MAX_PAGES {
             let (items, total) = self.page(path, page).await?;
             let is_last = items.is_empty() || all.len() + items.len() >= total;
             all.extend(items);
             if is_last {
-                break;
+                return Ok(all);
             }
         }
-        Ok(all)
+        Err(self.rest.endless_list())
     }
 
     pub async fn write(

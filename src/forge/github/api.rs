@@ -78,7 +78,7 @@ impl Forge for GitHub {
             Link::PullRequest(number) => format!("/pull/{number}"),
             Link::Thread { pull, opening } => format!("/pull/{pull}#discussion_r{opening}"),
             Link::SecurityAlerts => "/security/code-scanning".to_owned(),
-            Link::Lines(commit, place) => format!("/blob/{commit}/{}", file_lines(place)),
+            Link::Lines(commit, place) => format!("/blob/{commit}/{}", file_lines(place, "-L")),
         };
         format!("{}/{}{page}", self.host.server_url, self.host.repository)
     }

@@ -14,7 +14,7 @@ use super::position::DiffVersion;
 use super::quick_actions::without_quick_actions;
 use super::status::StatusTarget;
 use super::{event, grants, issues, merge_request, notes, status};
-use crate::forge::host::escaped_path;
+use crate::forge::host::file_lines;
 use crate::forge::{
     Comment, CommitStatus, Comparison, EditTarget, Forge, ForgeError, ForgeErrorKind, GitRemote,
     HostTraits, Issue, LineComment, Link, LinkedIssue, Post, PullRequest, PullRequestPage,
@@ -88,11 +88,7 @@ impl Forge for GitLab {
             Link::Repository | Link::SecurityAlerts => String::new(),
             Link::PullRequest(number) => format!("/-/merge_requests/{number}"),
             Link::Thread { pull, opening } => format!("/-/merge_requests/{pull}#note_{opening}"),
-            Link::Lines(commit, place) => {
-                let (path, line) = (escaped_path(&place.path), place.line);
-                let end = (place.end_line > line).then(|| format!("-{}", place.end_line));
-                format!("/-/blob/{commit}/{path}#L{line}{}", end.unwrap_or_default())
-            }
+            Link::Lines(commit, place) => format!("/-/blob/{commit}/{}", file_lines(place, "-")),
         };
         format!("{}/{}{page}", self.server, self.name())
     }
