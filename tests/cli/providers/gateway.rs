@@ -8,9 +8,9 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
 
 use super::{clouds, openai};
+use crate::support::server::LoopbackServer;
 use crate::support::{API_KEY, Cli, ModelServer, Repo};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -59,7 +59,7 @@ pub struct Server {
     pub url: String,
     calls: Arc<Mutex<Vec<Call>>>,
     panics: Arc<AtomicU32>,
-    runtime: Option<Runtime>,
+    _server: LoopbackServer,
 }
 
 impl Server {
@@ -78,15 +78,8 @@ impl Server {
                 StatusCode::BAD_REQUEST.into_response()
             })
         };
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build()
-            .unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        runtime.spawn(axum::serve(listener, axum::Router::new().fallback(handler)).into_future());
-        Self { url, calls, panics, runtime: Some(runtime) }
+        let server = LoopbackServer::bind().serve(axum::Router::new().fallback(handler));
+        Self { url: server.url.clone(), calls, panics, _server: server }
     }
 
     pub fn calls(&self) -> Vec<Call> {
@@ -96,7 +89,6 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.runtime.take().unwrap().shutdown_background();
         assert!(
             self.panics.load(Ordering::Relaxed) == 0 || std::thread::panicking(),
             "a request broke the protocol"

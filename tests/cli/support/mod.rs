@@ -8,6 +8,7 @@ pub mod gitlab;
 pub mod model;
 pub mod repo;
 mod schemas;
+pub mod server;
 #[cfg(unix)]
 pub mod terminal;
 

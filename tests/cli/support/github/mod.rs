@@ -22,12 +22,12 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
 
 pub use hub::{Fault, Hub, PastPull, text};
 pub use runner::{Step, Trigger};
 
 use super::Repo;
+use super::server::{LoopbackServer, assert_no_objections};
 
 pub const REPOSITORY: &str = "acme/shop";
 pub const TOKEN: &str = "dummy-token-for-the-github-stand-in";
@@ -38,7 +38,7 @@ pub struct GitHubServer(Arc<Running>);
 
 struct Running {
     hub: Arc<Mutex<Hub>>,
-    runtime: Option<Runtime>,
+    _server: LoopbackServer,
 }
 
 /// An answer other than success.
@@ -47,20 +47,13 @@ pub struct Refusal(pub u16, pub String);
 impl GitHubServer {
     /// Opens a pull request from what `repo` has checked out.
     pub fn start(repo: &Repo) -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let hub = Arc::new(Mutex::new(Hub::new(url, git::Git::of(repo))));
+        let server = LoopbackServer::bind();
+        let hub = Arc::new(Mutex::new(Hub::new(server.url.clone(), git::Git::of(repo))));
         let routes = axum::Router::new()
             .fallback(handle)
             .layer(DefaultBodyLimit::max(16 << 20))
             .with_state(hub.clone());
-        let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        let runtime = runtime.worker_threads(1).enable_all().build().unwrap();
-        runtime.spawn(async {
-            axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await
-        });
-        let server = Self(Arc::new(Running { hub, runtime: Some(runtime) }));
+        let server = Self(Arc::new(Running { hub, _server: server.serve(routes) }));
         server.push();
         server
     }
@@ -78,12 +71,7 @@ impl GitHubServer {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.runtime.take().unwrap().shutdown_background();
-        let violations = &self.hub.lock().violations;
-        assert!(
-            violations.is_empty() || std::thread::panicking(),
-            "GitHub would object: {violations:#?}"
-        );
+        assert_no_objections("GitHub", &self.hub.lock().violations);
     }
 }
 

@@ -21,12 +21,12 @@ use axum::response::{IntoResponse, Response};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::runtime::Runtime;
 
 pub use lab::{Issue, Lab, Note};
 pub use pipelines::PipelineKind;
 
 use super::git::Git;
+use super::server::{LoopbackServer, assert_no_objections};
 use super::{Cli, Repo};
 
 pub const PROJECT: &str = "acme/store/shop";
@@ -40,7 +40,7 @@ pub struct GitLabServer(Arc<Serving>);
 
 struct Serving {
     lab: Arc<Mutex<Lab>>,
-    runtime: Option<Runtime>,
+    _server: LoopbackServer,
     /// The folders of the jobs.
     jobs: Mutex<Vec<TempDir>>,
 }
@@ -55,19 +55,12 @@ fn refusal(status: u16, message: &str) -> Answer {
 impl GitLabServer {
     /// Opens the merge request !7 from what `repo` has checked out.
     pub fn start(repo: &Repo) -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
-        let url = format!("http://{}{ROOT}", listener.local_addr().unwrap());
-        let lab = Arc::new(Mutex::new(Lab::new(url, Git::of(repo))));
+        let server = LoopbackServer::bind();
+        let lab = Arc::new(Mutex::new(Lab::new(format!("{}{ROOT}", server.url), Git::of(repo))));
         let routes = axum::Router::new().fallback(handle).with_state(lab.clone());
-        let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        let runtime = runtime.worker_threads(1).enable_all().build().unwrap();
-        runtime.spawn(async {
-            axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await
-        });
         schemas::load();
         lab.lock().open_merge_request();
-        Self(Arc::new(Serving { lab, runtime: Some(runtime), jobs: Mutex::default() }))
+        Self(Arc::new(Serving { lab, _server: server.serve(routes), jobs: Mutex::default() }))
     }
 
     /// Everything that it holds, to look at or to change. Let go of it before running the binary.
@@ -92,12 +85,7 @@ impl GitLabServer {
 
 impl Drop for Serving {
     fn drop(&mut self) {
-        self.runtime.take().unwrap().shutdown_background();
-        let violations = &self.lab.lock().violations;
-        assert!(
-            violations.is_empty() || std::thread::panicking(),
-            "GitLab would object: {violations:#?}"
-        );
+        assert_no_objections("GitLab", &self.lab.lock().violations);
     }
 }
 

@@ -17,19 +17,18 @@ use axum::http::HeaderMap;
 use axum::response::Response;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::runtime::Runtime;
 
 pub use meter::Meter;
 pub use reply::{CODE_IS_GONE, Reply, planted};
 pub use request::{Request, ToolResult};
 
+use super::server::{LoopbackServer, assert_no_objections};
 use meter::Cache;
 use prompt::Prompt;
 
 pub struct ModelServer {
-    url: String,
     service: Arc<Service>,
-    runtime: Option<Runtime>,
+    server: LoopbackServer,
 }
 
 impl ModelServer {
@@ -37,22 +36,11 @@ impl ModelServer {
     pub fn start(script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let books = Mutex::new(Books { context_window: 1_000_000, ..Books::default() });
         let service = Arc::new(Service { script: Box::new(script), books });
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
         let routes = axum::Router::new()
             .route("/v1/messages", axum::routing::post(messages))
             .layer(DefaultBodyLimit::max(32_000_000))
             .with_state(service.clone());
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build()
-            .unwrap();
-        runtime.spawn(async {
-            axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await
-        });
-        Self { url, service, runtime: Some(runtime) }
+        Self { service, server: LoopbackServer::bind().serve(routes) }
     }
 
     /// Answers with [`planted`].
@@ -73,7 +61,7 @@ impl ModelServer {
     }
 
     pub fn url(&self) -> &str {
-        &self.url
+        &self.server.url
     }
 
     /// Every request that broke no rule, in order of arrival.
@@ -104,12 +92,7 @@ impl ModelServer {
 
 impl Drop for ModelServer {
     fn drop(&mut self) {
-        self.runtime.take().unwrap().shutdown_background();
-        let refusals = self.take_refusals();
-        assert!(
-            refusals.is_empty() || std::thread::panicking(),
-            "the model stand-in refused: {refusals:#?}"
-        );
+        assert_no_objections("The model", &self.take_refusals());
     }
 }
 
