@@ -113,6 +113,11 @@ impl Agent {
         self.end(stopped);
     }
 
+    /// Whether the model has replied at all, even if only with a reply that was cut off.
+    pub(super) fn had_a_reply(&self) -> bool {
+        self.state.counts().turns > 0 || self.too_few_tokens > 0
+    }
+
     fn begin(&self) {
         let AgentState { stage, model, files, counts, .. } = &self.state;
         *counts.lock() = Counts::default();

@@ -71,11 +71,13 @@ pub struct Outcome {
     pub failure: Option<Failure>,
     /// Set if the agent reported only because it reached a limit.
     pub cut_short: Option<Limit>,
+    /// Without one, a failure for want of money or time says nothing about the work itself.
+    pub had_a_reply: bool,
 }
 
 impl Outcome {
     pub fn failed(submission: Submission, failure: Failure) -> Self {
-        Self { submission, failure: Some(failure), cut_short: None }
+        Self { submission, failure: Some(failure), cut_short: None, had_a_reply: false }
     }
 }
 
@@ -112,8 +114,9 @@ impl Agents {
                 }
             }
         }
-        let cut_short = agent.state.counts().cut_short_by();
-        Outcome { submission: std::mem::take(agent.state.submission.get_mut()), failure, cut_short }
+        let (cut_short, had_a_reply) = (agent.state.counts().cut_short_by(), agent.had_a_reply());
+        let submission = std::mem::take(agent.state.submission.get_mut());
+        Outcome { submission, failure, cut_short, had_a_reply }
     }
 
     /// The model to try after `agent` ended in `failure`, and what went wrong.

@@ -80,7 +80,7 @@ async fn attempt(
 ) -> Vec<(Piece, Shortfall)> {
     let (rank, settings) = (ticket.rank(), &run.reviewer.settings);
     let overview = if halvings == 0 { &run.overview } else { &run.lean_overview };
-    let Outcome { submission, failure, cut_short } = match &material {
+    let Outcome { submission, failure, cut_short, .. } = match &material {
         Ok(material) => find(run, rank, task, &parts(&[&overview.text, material])).await,
         Err(failure) => Outcome::failed(Submission::NotRequired, failure.clone()),
     };

@@ -95,6 +95,7 @@ impl Reviewer {
             if !rechecks_first {
                 verify::recheck_earlier_findings(&run).await;
             }
+            verify::make_last_tries(&run).await;
         }
 
         let mut report =

@@ -28,8 +28,9 @@ impl<'a> VerdictTries<'a> {
     pub fn given_up(&self, finding: &Finding) -> Option<Failure> {
         let PaidFailures { kind, advice, .. } =
             self.failures(finding).filter(|it| it.tries == LAST_TRY)?;
+        let way_out = if finding.is_open() { ", or dismiss it" } else { "" };
         let message = format!(
-            "earlier runs paid for a verdict on {} in vain, so it was not sent again: {advice}, or dismiss it. --full tries again",
+            "earlier runs paid for a verdict on {} in vain, so it was not sent again: {advice}{way_out}. --full tries again",
             finding.id
         );
         Some(Failure::new(kind, message))

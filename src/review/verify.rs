@@ -56,43 +56,41 @@ fn opening(
 
 /// Judges the earlier findings whose code has changed, and those that never had a verdict.
 pub async fn recheck_earlier_findings(run: &ReviewRun<'_, '_>) {
-    let (on_last_try, due) = due_for_a_verdict(run);
-    let work = async |batch: &[Finding]| {
-        verify(
-            run,
-            0,
-            run.reviewer.settings.model_for(batch[0].home()),
-            batch,
-            &opening(run, batch, &run.overview, None),
-        )
-        .await;
-        run.save(Vec::new());
-    };
-    // Before a finding is given up, it is tried alone, since another may have been the cause.
-    for alone in on_last_try.chunks(1) {
-        work(alone).await;
-    }
+    let due = due_after(run, |tries| tries + 1 < LAST_TRY);
     let settings = &run.reviewer.settings;
     let kinds = due
         .into_iter()
         .into_group_map_by(|it| (!it.verified, settings.model_and_effort(it.home())));
     let kinds = kinds.iter().sorted_by_key(|(kind, _)| *kind);
     let batches = kinds.flat_map(|(_, findings)| findings.chunks(CANDIDATES_A_VERIFIER));
-    stream::iter(batches.map(work).collect_vec())
+    stream::iter(batches.map(|batch| recheck(run, batch)).collect_vec())
         .buffer_unordered(run.concurrency())
         .collect()
         .await
 }
 
-/// The earlier findings that are on their last try, and the others that are due.
-fn due_for_a_verdict(run: &ReviewRun<'_, '_>) -> (Vec<Finding>, Vec<Finding>) {
+/// Before a finding is given up, it is tried alone, since another may have been the cause. Such a
+/// try is likely to fail again, so it waits until all other work is done.
+pub async fn make_last_tries(run: &ReviewRun<'_, '_>) {
+    for alone in due_after(run, |tries| tries + 1 == LAST_TRY).chunks(1) {
+        recheck(run, alone).await;
+    }
     let ReviewProgress { findings, unverified, .. } = &mut *run.progress.lock();
     let tries = VerdictTries::new(run.reviewer, run.plan, findings);
-    let due = findings.due_for_recheck();
-    unverified.extend(due.iter().filter_map(|finding| tries.given_up(finding)));
-    due.into_iter()
-        .filter(|finding| tries.count(finding) < LAST_TRY)
-        .partition(|finding| tries.count(finding) + 1 == LAST_TRY)
+    unverified.extend(findings.due_for_recheck().iter().filter_map(|it| tries.given_up(it)));
+}
+
+/// The earlier findings that need a verdict, and whose number of failed tries `is_wanted`.
+fn due_after(run: &ReviewRun<'_, '_>, is_wanted: impl Fn(u32) -> bool) -> Vec<Finding> {
+    let findings = &run.progress.lock().findings;
+    let tries = VerdictTries::new(run.reviewer, run.plan, findings);
+    findings.due_for_recheck().into_iter().filter(|it| is_wanted(tries.count(it))).collect()
+}
+
+async fn recheck(run: &ReviewRun<'_, '_>, batch: &[Finding]) {
+    let model = run.reviewer.settings.model_for(batch[0].home());
+    verify(run, 0, model, batch, &opening(run, batch, &run.overview, None)).await;
+    run.save(Vec::new());
 }
 
 /// A grave candidate's verifier sees no precedent, so that none can talk it out of a verdict.
@@ -139,8 +137,7 @@ async fn ask_verifier(
     let role = |shared: &[Part]| {
         Ok(verifier_prompt::role(reviewer, candidates, &known, shared)? + covers.text()?.trim())
     };
-    let has_paid = || run.agents.run.usage().requests > 0;
-    let had_the_whole_run = !has_paid();
+    let had_the_whole_run = run.agents.run.has_no_answers();
     let mut outcome = run.ask(assignment.clone(), shared, role(shared)).await;
     // The rest of the change may be what is too long, or what the model refuses.
     let kind = outcome.failure.as_ref().map(|failure| failure.kind);
@@ -148,11 +145,11 @@ async fn ask_verifier(
         outcome = run.ask(assignment, &[], role(&[])).await;
     }
 
-    let Outcome { submission, failure, .. } = outcome;
+    let Outcome { submission, failure, had_a_reply, .. } = outcome;
     let mut verdicts = submission.into_verdicts();
     // Other work may have used up the money or the time, and then the next run has more for this.
     let counted = failure.as_ref().map(|it| it.kind).filter(|kind| match kind {
-        FailureKind::Budget | FailureKind::Timeout => had_the_whole_run && has_paid(),
+        FailureKind::Budget | FailureKind::Timeout => had_the_whole_run && had_a_reply,
         _ => true,
     });
     for candidate in candidates {

@@ -198,6 +198,22 @@ fn a_verdict_that_no_run_can_afford_waits_for_a_larger_budget() {
 }
 
 #[test]
+fn a_verifier_that_got_no_reply_uses_up_no_try() {
+    let hanging = ModelServer::start(|request| match request.is_verifier() {
+        true => Reply::empty().stalled(),
+        false => planted(request),
+    });
+    let repo = Repo::with_defects(1);
+    let review = |model| cli(&repo, model).fast_clock().arg("--timeout=3m").json();
+    for _ in 0..5 {
+        let report = review(&hanging).exits(3).report();
+        assert_eq!(report["failures"][0]["kind"], "timeout");
+        assert_eq!(report["marks"], json!(null));
+    }
+    assert_eq!(review(&ModelServer::planted()).exits(0).report()["findings"][0]["verified"], true);
+}
+
+#[test]
 fn look_ups_that_fill_the_window_end_in_a_report() {
     let long = (0..300).map(|it| format!("constant_{it} = '{}'\n", "x".repeat(50))).join("");
     let script = |request: &Request| match request.is_finder() && !is_last_turn(request) {
