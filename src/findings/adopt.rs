@@ -101,10 +101,11 @@ pub fn with_published(
 ) -> ReviewState {
     let mut findings = adopt(cache.findings(), published, is_gone);
     // A rejection is forgotten when its file changes. If it never reached the published copy, that
-    // would show the candidate as open for another night, so it is judged again.
+    // would show the candidate as open for another night, so it is judged again. A verified finding
+    // would get no new verdict, so its rejection stays.
     findings.retain(|Observation { finding, .. }| {
         finding.state != FindingState::Rejected
-            || !published.finding(&finding.id).is_some_and(Finding::is_open)
+            || !published.finding(&finding.id).is_some_and(|it| it.is_open() && !it.verified)
     });
     let cached: HashSet<_> = findings.iter().map(|seen| seen.finding.id.clone()).collect();
     let observations = Observations { findings, ..Observations::default() };
