@@ -1,7 +1,7 @@
 //! Finds the code of earlier findings again.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -30,8 +30,6 @@ pub struct Locator {
     pub stamper: Stamper,
     /// All changed files in one index, with each file's position in place of a line's number.
     whole_change: IndexOnDemand<QuoteIndex>,
-    /// The new path of each renamed file, by its old one.
-    renames: OnceLock<HashMap<String, String>>,
 }
 
 /// Code that may be that of a finding. The lowest `rank` is the likeliest.
@@ -52,9 +50,9 @@ enum Likeness {
 
 impl Locator {
     pub fn new(change: Arc<Change>, code: CodeMap) -> Self {
-        let (files, whole_change, renames): (FileIndexes, _, _) = Default::default();
+        let (files, whole_change): (FileIndexes, _) = Default::default();
         let stamper = Stamper::new(change.clone(), code.clone(), files.clone());
-        Self { change, code, files, stamper, whole_change, renames }
+        Self { change, code, files, stamper, whole_change }
     }
 
     pub fn file(&self, path: &str) -> Arc<FileIndex> {
@@ -306,10 +304,6 @@ impl Locator {
 
     /// Where the file that was at `path` is now.
     fn new_path<'a>(&'a self, path: &'a str) -> &'a str {
-        let renames = self.renames.get_or_init(|| {
-            let files = self.change.files.iter().rev();
-            files.filter_map(|file| Some((file.old_path.clone()?, file.path.clone()))).collect()
-        });
-        renames.get(path).filter(|_| self.change.file(path).is_none()).map_or(path, String::as_str)
+        self.change.renamed_to(path).filter(|_| self.change.file(path).is_none()).unwrap_or(path)
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Context;
 use itertools::Itertools;
@@ -40,6 +40,8 @@ pub struct Change {
     /// Commit messages, newest first. They are masked, and not to be trusted.
     pub description: Vec<String>,
     pub notes: Vec<String>,
+    /// The new path of each renamed file, by its old one.
+    pub(super) renames: OnceLock<HashMap<String, String>>,
 }
 
 /// What the settings keep from a model.
@@ -106,6 +108,7 @@ impl Change {
         let mut files: Vec<_> = pairs.par_iter().zip(marks).map(read).collect();
         files.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(Change {
+            renames: OnceLock::new(),
             files,
             snapshot,
             subject: info.subject,
@@ -150,10 +153,11 @@ impl Change {
     }
 
     pub fn renamed_to(&self, old_path: &str) -> Option<&str> {
-        self.files
-            .iter()
-            .find(|file| file.old_path.as_deref() == Some(old_path))
-            .map(|file| file.path.as_str())
+        let renames = self.renames.get_or_init(|| {
+            let files = self.files.iter().rev();
+            files.filter_map(|file| Some((file.old_path.clone()?, file.path.clone()))).collect()
+        });
+        renames.get(old_path).map(String::as_str)
     }
 
     /// How many of the latest commits touched each file. Empty without history.

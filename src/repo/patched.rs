@@ -79,6 +79,6 @@ impl Change {
             files.push(ChangedFile::read(&pair, FileMarks::default(), false, &snapshot));
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(Change { files, snapshot, ..self.clone() })
+        Ok(Change { files, snapshot, renames: Default::default(), ..self.clone() })
     }
 }
