@@ -66,6 +66,9 @@ pub enum EventKind {
     Retry {
         delay_ms: u64,
         reason: String,
+        /// The wait is long, and the user has not been told of one lately.
+        #[serde(default)]
+        notable: bool,
     },
     /// A piece of the model's prose, as it streams.
     Text {

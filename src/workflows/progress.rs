@@ -45,6 +45,9 @@ impl Display {
         self.summary.add(event);
         match &event.kind {
             EventKind::Note { message } => self.print(&format!("note: {message}")),
+            EventKind::Retry { reason, notable: true, .. } => {
+                self.print(&format!("note: Waiting to try again, because {reason}"))
+            }
             EventKind::Planned { agents, files, estimate } if *agents > 0 => {
                 let (files, agents) = (counted(*files, "file"), counted(*agents, "agent"));
                 let cost = dollars(estimate.cost_usd);
@@ -160,7 +163,7 @@ fn log_line(event: &Event) -> Option<String> {
             dollars(usage.cost_usd),
             duration(*duration_ms),
         ),
-        EventKind::Retry { delay_ms, reason } => {
+        EventKind::Retry { delay_ms, reason, .. } => {
             format!("retrying in {}: {reason}", duration(*delay_ms))
         }
         EventKind::ToolStarted { tool, input, .. } => describe_call(tool, input),

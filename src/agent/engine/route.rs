@@ -132,10 +132,10 @@ impl Route {
                 return Err(Refused::Failed(self.count_failure(run, error.failure, waited)));
             };
             waited += delay;
-            self.announce_wait(run, &error.failure, waited);
             agent.emit(EventKind::Retry {
                 delay_ms: delay.as_millis() as u64,
                 reason: error.failure.message,
+                notable: self.is_notable(waited),
             });
             run.until_halted(clock::sleep(delay)).await?;
             if kind == FailureKind::RateLimit {
@@ -144,12 +144,15 @@ impl Route {
         }
     }
 
-    fn announce_wait(&self, run: &Run, failure: &Failure, waited: Duration) {
+    /// Of the long waits of all agents, one in a minute is worth telling the user about.
+    fn is_notable(&self, waited: Duration) -> bool {
         let mut announced = self.health.announced.lock();
-        if waited >= NOTABLE_WAIT && announced.is_none_or(|then| clock::since(then) >= MINUTE) {
+        let is_due =
+            waited >= NOTABLE_WAIT && announced.is_none_or(|then| clock::since(then) >= MINUTE);
+        if is_due {
             *announced = Some(Instant::now());
-            run.events.note(format!("Waiting to try again, because {failure}"));
         }
+        is_due
     }
 
     async fn attempt(

@@ -76,8 +76,7 @@ export class Activity {
     if (event.type === "run_started") this.budget = event.max_cost_usd;
     if (event.type === "loaded") this.loaded.set(event.path, event.role);
     if (event.type === "mcp_server") this.servers.set(event.name, event);
-    // The banner tells of a wait while it lasts, and the note would outlast it.
-    if (event.type === "note" && !event.message.startsWith("Waiting to try again")) this.notes.add(event.message);
+    if (event.type === "note") this.notes.add(event.message);
     if (event.type === "agent_started") {
       const { agent: id = 0, stage, model, files } = event;
       this.agents.set(id, { id, stage, model, files, start: event.at_ms, steps: [], usage: noUsage() });
