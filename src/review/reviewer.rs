@@ -154,6 +154,18 @@ impl Reviewer {
         self.engine.as_ref()?.rate_limits(model)
     }
 
+    /// This reviewer with `--plan`: it asks no model, and nobody hears its events.
+    pub(crate) fn planner(&self) -> Self {
+        let mut settings = Settings::clone(&self.settings);
+        settings.plan = true;
+        Self { settings: Arc::new(settings), engine: None, ..self.with_own_log() }
+    }
+
+    /// This reviewer, with a log that has none of its subscribers.
+    pub(crate) fn with_own_log(&self) -> Self {
+        Self { events: EventLog::new(self.change.snapshot.secrets().clone()), ..self.clone() }
+    }
+
     /// This reviewer on the change as it would be after `edits`.
     pub(super) fn patched(&self, edits: &[FileEdit]) -> Result<Self> {
         let change = Arc::new(self.change.patched(edits)?);

@@ -64,7 +64,7 @@ async fn prepare(
     number: u64,
     cancel: &CancellationToken,
 ) -> Result<FixProgress> {
-    let run = FixRun::start(&app.source.invocation, &[id.to_string()]).await?;
+    let run = FixRun::start(&app.source.invocation, &[id.to_string()], false).await?;
     let (page, id) = (app.state.clone(), id.clone());
     run.session.reviewer.events.subscribe(move |event| {
         page.send_modify(|state| {

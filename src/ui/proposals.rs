@@ -84,6 +84,11 @@ impl Proposals {
         self.by_finding.remove(id);
     }
 
+    pub fn discard_applied(&mut self) {
+        self.edits += 1;
+        self.by_finding.retain(|_, it| !matches!(it.progress, FixProgress::Applied { .. }));
+    }
+
     pub fn discard_all(&mut self) {
         self.edits += 1;
         self.by_finding.clear();

@@ -17,7 +17,7 @@ use crate::repo::{Change, work_tree_of};
 use crate::report::{Failure, FailureKind, Report};
 use crate::review::Reviewer;
 use crate::trace;
-use crate::workflows::{ChangeSource, habits, local, reviewer_of};
+use crate::workflows::{ChangeSource, after_review, local, reviewer_of};
 
 /// How many branches the base field suggests.
 const SUGGESTED_BRANCHES: usize = 200;
@@ -55,12 +55,18 @@ impl Reviews {
 
     pub async fn plan(&self, base: Option<String>, full: bool) -> Result<(), ApiError> {
         let (_lock, base) = self.lock_for_replacing(base).await?;
-        let (plan, planner) = self.planned(&base, full).await?;
+        let mut input = self.app.load(&base).await?;
+        input.settings.plan = true;
+        input.settings.full |= full;
+        let planner = reviewer_of(input).await?;
+        let plan = self.plan_of(&planner).await?;
         let no_model = missing_key(&planner.settings)
             .map(|hint| format!("To have a model review this, {hint}."));
         let run = RunView::new(Phase::Planned, plan, Some(&planner.change), Vec::new());
         self.app.state.send_modify(|state| {
             (state.base, state.no_model) = (base, no_model);
+            // The person may have undone them since.
+            state.fixes.discard_applied();
             state.show_another(run, None);
         });
         Ok(())
@@ -73,13 +79,13 @@ impl Reviews {
         full: bool,
     ) -> Result<(), ApiError> {
         let (_lock, base) = self.lock_for_replacing(base).await?;
-        let (plan, _) = self.planned(&base, full).await?;
         let mut input = self.app.load(&base).await?;
         input.settings.full |= full;
         let recording = trace::record(&input.events, input.settings.trace.as_deref())?;
         // Starting the MCP servers may fail, and then the page keeps what it shows.
         let early_events = input.events.keep();
         let reviewer = reviewer_of(input).await?;
+        let plan = self.plan_of(&reviewer.planner()).await?;
 
         let run =
             RunView::new(Phase::Running, plan.clone(), Some(&reviewer.change), early_events.take());
@@ -101,8 +107,9 @@ impl Reviews {
                     report
                 },
             );
-            drop(recording);
             tokio::task::block_in_place(|| {
+                after_review(&reviewer, &report);
+                drop(recording);
                 reviews.finish(report, &reviewer.change, &base, started)
             });
         });
@@ -110,7 +117,6 @@ impl Reviews {
     }
 
     fn finish(&self, report: Report, change: &Change, base: &str, started: jiff::Timestamp) {
-        habits::remember(&report.habits);
         let events =
             self.app.state.borrow().run.as_ref().map(|run| run.events.clone()).unwrap_or_default();
         let mut run = RunView::new(Phase::Finished, report, Some(change), events);
@@ -149,15 +155,8 @@ impl Reviews {
         Ok((lock, base.unwrap_or_else(|| state.base.clone())))
     }
 
-    async fn planned(&self, base: &str, full: bool) -> Result<(Report, Reviewer)> {
-        let mut input = self.app.load(base).await?;
-        input.settings.plan = true;
-        input.settings.full |= full;
-        let planner = reviewer_of(input).await?;
-        Ok((
-            local::review(&planner, &self.app.source.selection, &self.app.shutdown).await?,
-            planner,
-        ))
+    async fn plan_of(&self, planner: &Reviewer) -> Result<Report> {
+        local::review(planner, &self.app.source.selection, &self.app.shutdown).await
     }
 }
 

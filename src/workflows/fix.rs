@@ -34,8 +34,13 @@ pub struct FixRun {
 }
 
 impl FixRun {
-    /// For the findings with these `ids`, or else for all that are open.
-    pub async fn start(invocation: &Invocation, ids: &[String]) -> Result<Self> {
+    /// For the findings with these `ids`, or else for all that are open. `--trace` names the file of
+    /// this run only if it `is_the_command`. Otherwise that file holds a review.
+    pub async fn start(
+        invocation: &Invocation,
+        ids: &[String],
+        is_the_command: bool,
+    ) -> Result<Self> {
         let Bookmarked { bookmark, state, selection } = last_review::recall(Path::new("."), ids)?;
         let named = ids.iter().map(|id| {
             let finding = with_id(state.findings(), id)?;
@@ -51,6 +56,7 @@ impl FixRun {
         let mut input = source.load()?;
         // These settings are about a review's report, and there is none.
         (input.settings.plan, input.settings.output) = (false, None);
+        input.settings.trace.take_if(|_| !is_the_command);
         let session = Session::start(input).await?;
         let state = session.reviewer.bring_up_to_date(state);
         let here =

@@ -19,5 +19,5 @@ mod session;
 mod source;
 pub mod stats;
 
-pub use session::{Finished, Session, check_output, require_model, reviewer_of};
+pub use session::{Finished, Session, after_review, check_output, require_model, reviewer_of};
 pub use source::ChangeSource;

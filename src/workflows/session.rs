@@ -77,11 +77,8 @@ impl Session {
     }
 
     pub fn finish(self, report: Report) -> Finished {
-        habits::remember(&report.habits);
-        let Reviewer { settings, change, events, .. } = self.reviewer;
-        if !settings.plan {
-            prune_cache(&events);
-        }
+        after_review(&self.reviewer, &report);
+        let Reviewer { settings, change, .. } = self.reviewer;
         let view = |events: Kept| {
             RunView::new(Phase::Finished, report.clone(), Some(&change), events.take())
         };
@@ -94,6 +91,14 @@ pub async fn reviewer_of(input: ReviewInput) -> Result<Reviewer> {
     let mut reviewer = Reviewer::new(input, Extensions::default()).await?;
     reviewer.habits = habits::recall().into();
     Ok(reviewer)
+}
+
+/// Keeps what a run learned about its models, and prunes the cache folder if that is due.
+pub fn after_review(reviewer: &Reviewer, report: &Report) {
+    habits::remember(&report.habits);
+    if !reviewer.settings.plan {
+        prune_cache(&reviewer.events);
+    }
 }
 
 /// Finds out now, not after a review that cost money, whether `--output` can be written.

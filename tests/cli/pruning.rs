@@ -138,6 +138,18 @@ fn pruning_happens_once_a_day_and_never_in_a_plan() {
 }
 
 #[test]
+fn a_review_on_the_web_page_prunes_too() {
+    let machine = Machine::new();
+    machine.age(91);
+    let cli = machine.other.cli().env("XDG_CACHE_HOME", machine.cache.parent().unwrap());
+    let ui = crate::ui::Ui::start(cli, &[]);
+    assert_eq!(ui.post("/api/review", serde_json::json!({})).0, 200);
+    let state = ui.state_once("/run/phase", "finished");
+    assert_contains(&state["run"]["events"].to_string(), "2 open findings");
+    assert!(!machine.journal.exists());
+}
+
+#[test]
 fn a_review_that_is_read_or_locked_stays() {
     let machine = Machine::new();
     machine.age(91);

@@ -179,7 +179,9 @@ fn only_the_patch_on_offer_is_applied_and_only_once() {
     });
     let repo = Repo::with_change(&[], &[("a.py", "half = 1 / 0\n")]);
     let id = repo.cli().model(&model).arg("review").json().report()["findings"][0]["id"].clone();
-    let ui = Ui::start(repo.cli(), &[]);
+    let trace = repo.outside("trace.jsonl");
+    std::fs::write(&trace, "a review").unwrap();
+    let ui = Ui::start(repo.cli(), &["--trace", trace.to_str().unwrap()]);
     let propose = || {
         assert_eq!(ui.post("/api/fix", json!({"id": id})).0, 200);
         let fix = format!("/fixes/{}", id.as_str().unwrap());
@@ -197,6 +199,11 @@ fn only_the_patch_on_offer_is_applied_and_only_once() {
     assert_eq!((apply(&offered), &*repo.read("a.py")), (200, "half = 1 / 2\n"));
     repo.write("a.py", "half = 1 / 0\n");
     assert_eq!((apply(&offered), &*repo.read("a.py")), (409, "half = 1 / 0\n"));
+
+    // The fix was undone, so after a new plan it can be asked for again.
+    assert_eq!(ui.post("/api/plan", json!({})).0, 200);
+    assert_eq!(ui.state()["fixes"], json!({}));
+    assert_eq!(std::fs::read_to_string(trace).unwrap(), "a review");
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub async fn run(args: FixArgs) -> Result<Exit> {
         !asks || (std::io::stdin().is_terminal() && std::io::stdout().is_terminal()),
         "there is no terminal to ask on. Name the findings by id, or add --all or --dry-run"
     );
-    let run = FixRun::start(&args.settings.invocation()?, &args.ids).await?;
+    let run = FixRun::start(&args.settings.invocation()?, &args.ids, true).await?;
     let (mut tally, cancel) = (Tally::new(&run, args.dry_run), cancel_on_signal()?);
     if asks {
         walk::walk(&run, &mut tally, &cancel).await?;

@@ -14,7 +14,6 @@ use crate::cli::exit::complain;
 use crate::render::{finding_text, painted_patch, patch};
 use crate::report::Finding;
 use crate::review::Fix;
-use crate::trace::EventLog;
 use crate::workflows::fix::FixRun;
 
 /// Fixes that are worked on at once. More would be paid for in vain if the person stops early.
@@ -111,8 +110,7 @@ impl Walk<'_> {
             Some(talk) => talk,
             none => {
                 // A log of its own keeps the fixers' work off the screen.
-                let mut reviewer = self.run.session.reviewer.clone();
-                reviewer.events = EventLog::new(reviewer.change.snapshot.secrets().clone());
+                let reviewer = self.run.session.reviewer.with_own_log();
                 none.insert(Talk::start(self.run.state.clone(), reviewer, self.run.source.clone())?)
             }
         };
