@@ -21,7 +21,9 @@ async function refusesAChangedFile(page) {
 
   write("src/cart.ts", `// Totals.\n${before}`);
   await button(card, "Apply fix").click();
-  await card.getByText("src/cart.ts has changed since this patch was made, so nothing was written").waitFor();
+  await card.getByText(/^src\/cart.ts has changed since this patch was made, so nothing was written/).waitFor();
+  await button(card, "Fix").waitFor();
+  assert.equal(await focusedTitle(page), PERCENT);
   assert.equal(read("src/cart.ts"), `// Totals.\n${before}`);
 }
 
@@ -68,8 +70,8 @@ async function dismisses(page) {
   const card = listed(page, "Any text is run as code");
   await button(card, "Dismiss").click();
   await page.keyboard.press("Enter");
-  await card.getByText("say in a few words why it needs no fix").waitFor();
-  await card.getByLabel("Reason").fill("Only <b>we</b> call it");
+  await card.getByText("Say in a few words why it needs no fix", { exact: true }).waitFor();
+  await page.keyboard.type("Only <b>we</b> call it");
   await page.reload();
   await look(page, "dismissing");
   await card.getByLabel("Reason").press("Enter");

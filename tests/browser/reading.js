@@ -77,6 +77,7 @@ async function keepsItsPlaceInTheAddress(page) {
 
   await page.goto(`${PAGE}#nowhere?state=none&finding=gone&file=%22&line=x`);
   await page.getByRole("button", { name: "Clear the filter" }).click();
+  assert.equal(await page.evaluate(() => document.activeElement.id), "state");
   assert.equal(await cards(page, "findings").count(), 24);
 }
 

@@ -34,8 +34,15 @@ await onPage(url.href, async (page) => {
 
 await onPage(process.env.KEYLESS_PAGE, async (page) => {
   await heading(page, /No model is set up/);
+  const choices = () => page.locator("#findings .finding").getByRole("button", { name: /^(Fix|Dismiss)$/ });
+  await page.getByRole("tab", { name: "Findings" }).click();
+  await page.locator("#findings .finding").waitFor();
+  assert.equal(await choices().count(), 0);
   await page.getByRole("button", { name: "Start review" }).click();
-  await heading(page, "Checks only: no model reviewed this change.");
+  await heading(page, /^Checks only/);
+  await page.getByRole("tab", { name: "Findings" }).click();
+  await choices().waitFor();
+  assert.deepEqual(await choices().allTextContents(), ["Dismiss"]);
   await page.getByLabel("Question").fill("Why?");
   await page.keyboard.press("Enter");
   await page.locator("#turns").getByText("ANTHROPIC_API_KEY").waitFor();

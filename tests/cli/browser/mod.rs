@@ -50,7 +50,10 @@ fn a_person_reviews_watches_asks_and_reloads() {
 #[ignore = "needs Chromium, Node and `npm ci` in tests/browser"]
 fn a_review_that_did_not_happen_never_looks_clear() {
     let (repo, model) = (shop::repo(), ModelServer::start(|_| Reply::empty().stalled()));
-    let (stalled, keyless) = (Ui::start(repo.cli().model(&model), &[]), Ui::start(repo.cli(), &[]));
+    let conflict = "<<<<<<< ours\na = 1\n=======\na = 2\n>>>>>>> theirs\n";
+    let conflicted = Repo::with_change(&[], &[("a.py", conflict)]);
+    let (stalled, keyless) =
+        (Ui::start(repo.cli().model(&model), &[]), Ui::start(conflicted.cli(), &[]));
     play(
         &repo,
         "unreviewed.js",
@@ -94,6 +97,22 @@ fn findings_are_fixed_and_dismissed_from_their_cards() {
     let report = repo.cli().model(&model).arg("review").json().exits(0).report();
     let mut closed = report["closed"].as_array().unwrap().iter();
     assert!(closed.any(|it| it["state"] == "declined" && it["path"] == "src/admin.ts"));
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and `npm ci` in tests/browser"]
+fn a_merged_finding_does_not_count_as_rejected() {
+    let (repo, model) = (Repo::with_defects(2), ModelServer::planted());
+    let mut report = repo.cli().model(&model).arg("review").json().exits(0).report();
+    let mut merged = report["findings"].as_array_mut().unwrap().pop().unwrap();
+    merged["same_as"] = report["findings"][0]["id"].clone();
+    (merged["state"], merged["reason"]) = (json!("rejected"), json!("It is the same failure."));
+    report["closed"] = json!([merged]);
+    repo.write("../report.json", report.to_string());
+    let saved = repo.outside("review.html");
+    let show = ["report", "../report.json", "--format", "html", "--output"];
+    repo.cli().args(show).arg(&saved).run().exits(0);
+    play(&repo, "merged.js", &[("PAGE", url::Url::from_file_path(saved).unwrap().as_str())]);
 }
 
 #[cfg(unix)]

@@ -1,7 +1,7 @@
 // Talking to the program that served this page.
 
 import { byId, fill } from "./dom.js";
-import { withCode } from "./prose.js";
+import { sentence } from "./prose.js";
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
 
@@ -60,7 +60,5 @@ export function listen({ onState, onUpdate, onLost }) {
 
 /** @param {string | null} message */
 export function warn(message) {
-  // The program's own name keeps its small letter.
-  byId("alert").classList.toggle("sentence", !message?.startsWith("agent-review"));
-  fill(byId("alert"), message && withCode(message)).hidden = !message;
+  fill(byId("alert"), message && sentence(message)).hidden = !message;
 }

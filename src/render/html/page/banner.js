@@ -2,7 +2,7 @@
 
 import { byId, fill, h, refill } from "./dom.js";
 import { counted, coverageName, dollars, duration, promptTokens, revisionName, tokens } from "./format.js";
-import { withCode } from "./prose.js";
+import { sentence, withCode } from "./prose.js";
 
 /** How many causes of failure, or fixed findings, the banner names. */
 const NAMED = 5;
@@ -32,8 +32,8 @@ export function drawBanner(run, activity, noModel, showFixed) {
   refill(
     byId("remarks"),
     advice && h("p", {}, withCode(advice)),
-    report.failures.slice(0, NAMED).map(({ message }) => h("p.problem", {}, withCode(message))),
-    moreCauses > 0 && h("p.problem", {}, `and ${moreCauses} more causes: see Details`),
+    report.failures.slice(0, NAMED).map(({ message }) => h("p.problem", {}, sentence(message))),
+    moreCauses > 0 && h("p.problem", {}, `And ${moreCauses} more causes: see Details`),
     phase === "finished" && [report.summary && h("p", {}, withCode(report.summary)), fixedRemark(run)],
     [...notes].map((note) => h("p.muted", {}, withCode(note))),
   );

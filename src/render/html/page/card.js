@@ -15,7 +15,12 @@ import { codeBlock, prose, withCode } from "./prose.js";
  */
 
 export const STATE_NAMES = { open: "Open", rejected: "Rejected", fixed: "Fixed", declined: "Dismissed" };
-const VERDICTS = { ...STATE_NAMES, open: "Confirmed", rejected: "Rejected by the verifier" };
+const VERDICTS = { ...STATE_NAMES, open: "Confirmed", rejected: "Rejected by the verifier", merged: "Merged" };
+
+/** A merged finding lives on in another, so it does not count as rejected. @param {Finding} finding */
+export function stateOf({ state, same_as }) {
+  return same_as && state === "rejected" ? "merged" : state;
+}
 
 /**
  * A function that gives the card of a finding. Cards are reused, so that a finding that arrives does
@@ -47,9 +52,10 @@ export function cardText(finding) {
 }
 
 /** @param {Finding} finding */
-function facts({ id, category, reviewer, state, source, verified }) {
+function facts(finding) {
+  const [{ id, category, reviewer, source, verified }, state] = [finding, stateOf(finding)];
   const basis = source === "check" ? "built-in check" : verified ? "verified" : "unverified";
-  const standing = state === "open" ? basis : STATE_NAMES[state].toLowerCase();
+  const standing = state === "open" ? basis : state === "merged" ? state : STATE_NAMES[finding.state].toLowerCase();
   return [category, ...(reviewer ? [`${reviewer} reviewer`] : []), standing, id];
 }
 
@@ -95,7 +101,7 @@ function card(finding, { switchTab, ask, decide }, switchLabel, withExcerpt) {
       finding.rule && remark("Rule", [finding.rule]),
       places("Also at", finding.also),
       places("Evidence", finding.evidence),
-      finding.reason && remark(isOpen && !finding.verified ? "Reason" : VERDICTS[state], withCode(finding.reason)),
+      finding.reason && remark(isOpen && !finding.verified ? "Reason" : VERDICTS[stateOf(finding)], withCode(finding.reason)),
       isOpen && finding.caveats.map((caveat) => h("p.caveat", {}, caveat)),
       isOpen && suggestion !== null && !decision?.hasPatch && fix(finding, suggestion),
       decision?.panel,

@@ -6,7 +6,7 @@ import { command, swapButtons } from "./command.js";
 import { byId, emptyState, fill, h } from "./dom.js";
 import { draft, keepDraft } from "./drafts.js";
 import { dollars, placeName } from "./format.js";
-import { prose } from "./prose.js";
+import { prose, sentence } from "./prose.js";
 
 let answering = false;
 let wanted = true;
@@ -98,7 +98,7 @@ function turnElement({ question, steps, waiting, done, error }) {
     h("p.question", {}, question),
     steps.map((step) => (step.type === "call" ? callButton(step) : h("div.prose", {}, prose(step.prose)))),
     waiting && h("p.caveat", {}, `Waiting to try again, because ${waiting}`),
-    error && h("p.problem", {}, error),
+    error && h("p.problem", {}, sentence(error)),
     !done && h("span.dot.running", { role: "img", "aria-label": "answering" }),
   );
 }

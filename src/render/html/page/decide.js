@@ -6,18 +6,22 @@ import { fill, h } from "./dom.js";
 import { draft, keepDraft } from "./drafts.js";
 import { counted, dollars } from "./format.js";
 import { diffLines, diffRows } from "./lines.js";
-import { withCode } from "./prose.js";
+import { sentence, withCode } from "./prose.js";
 
 /**
  * @param {Finding} finding An open one.
  * @param {Proposal | undefined} proposal
+ * @param {boolean} isFixable
  * @returns {import("./card.js").Decision}
  */
-export function decision({ id }, proposal) {
+export function decision({ id }, proposal, isFixable) {
   const [panel, draftName] = [h("div.decision", { tabindex: "-1" }), `dismiss ${id}`];
   const show = (/** @type {string | null} */ error = null) => {
     const form = draft(draftName) !== null && dismissForm();
+    const hadFocus = panel.contains(document.activeElement);
     fill(panel, form || (proposal && proposalParts(proposal, button)), error && problem(error));
+    // Without the focus, what the person types next would count as shortcuts.
+    if (hadFocus) (panel.querySelector("input") ?? panel).focus();
   };
   const send = (/** @type {string} */ path, /** @type {object} */ body = {}) =>
     post(path, { id, ...body }, (error) => error && show(error));
@@ -57,7 +61,7 @@ export function decision({ id }, proposal) {
   };
 
   show();
-  const canFix = !proposal || proposal.stage === "refused";
+  const canFix = isFixable && (!proposal || proposal.stage === "refused");
   const title = "Shows a patch first. Without a checked suggestion, it asks a model.";
   const buttons = [h("button.small", { click: askForReason }, "Dismiss")];
   if (canFix) buttons.unshift(h("button.small", { click: command(fix), title }, "Fix"));
@@ -85,7 +89,7 @@ function proposalParts(proposal, button) {
       return [
         ...proposal.diffs.map(patchOf),
         h("p.remark", {}, withCode(basis)),
-        proposal.note && h("p.caveat.sentence", {}, proposal.note),
+        proposal.note && h("p.caveat", {}, sentence(proposal.note)),
         h("div.choices", {}, apply, button("button", "Discard", "fix/discard"), cost),
       ];
     }
@@ -106,5 +110,5 @@ function patchOf({ path, kind, hunks }) {
 
 /** @param {string} error */
 function problem(error) {
-  return h("p.problem", { role: "alert" }, withCode(error));
+  return h("p.problem", { role: "alert" }, sentence(error));
 }

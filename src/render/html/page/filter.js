@@ -1,6 +1,6 @@
 // The filter that the Findings and Diff tabs share: what passes it, and its controls.
 
-import { STATE_NAMES, cardText } from "./card.js";
+import { STATE_NAMES, cardText, stateOf } from "./card.js";
 import { byId, fill, h } from "./dom.js";
 import { counted } from "./format.js";
 
@@ -50,7 +50,7 @@ function rank(finding) {
 
 /** @param {Finding} finding @param {Filter} filter */
 function passesMenus(finding, { state, severity, category }) {
-  const isKind = ["any", finding.state].includes(state) && ["", finding.category].includes(category);
+  const isKind = ["any", stateOf(finding)].includes(state) && ["", finding.category].includes(category);
   return isKind && rank(finding) <= SEVERITIES.indexOf(severity);
 }
 

@@ -1,7 +1,7 @@
 // The Findings tab.
 
 import { NO_FILTER } from "./address.js";
-import { cardStop, cardsWith } from "./card.js";
+import { cardStop, cardsWith, stateOf } from "./card.js";
 import { arrange, byId, emptyState, h } from "./dom.js";
 import { counted } from "./format.js";
 
@@ -20,7 +20,7 @@ export class FindingList {
   /** @param {Run} run @param {Finding[]} findings Those that pass. @param {Filter} filter */
   show(run, findings, filter) {
     const cards = findings.map((finding) => this.cardOf(finding, true));
-    const rejected = filter.state === "open" ? run.findings.filter(({ state }) => state === "rejected").length : 0;
+    const rejected = filter.state === "open" ? run.findings.filter((it) => stateOf(it) === "rejected").length : 0;
     const showRejected = () => {
       this.choose({ ...NO_FILTER, state: "rejected" });
       byId("state").focus();

@@ -38,3 +38,11 @@ export function codeBlock(code, language) {
 export function withCode(text) {
   return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
+
+/**
+ * A message of the program, with a capital letter unless it begins with a name or a path.
+ * @param {string} message
+ */
+export function sentence(message) {
+  return withCode(message.replace(/^[a-z](?=[a-z']*[ ,:])/, (letter) => letter.toUpperCase()));
+}

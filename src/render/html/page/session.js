@@ -36,9 +36,17 @@ export class Session {
     if (run && this.#view && run_number === shown) return this.#view.replace(run);
     // A filter that was meant for the last run would hide the findings of this one.
     if (shown !== undefined) writeAddress({ tab: "", ...NO_FILTER, ...NO_SPOT });
-    const decide = (/** @type {Finding} */ finding) =>
-      this.#state?.run?.phase === "running" ? null : decision(finding, this.#state?.fixes[finding.id]);
+    const decide = (/** @type {Finding} */ finding) => this.#decide(finding);
     this.#view = run && new RunView(run, { noModel: state.no_model, ask: askAbout, decide });
+  }
+
+  /** @param {Finding} finding */
+  #decide(finding) {
+    const run = this.#state?.run;
+    // A plan stores nothing of what its checks find, and a fix starts from a model's review.
+    if (!run || run.phase === "running" || (run.phase === "planned" && finding.source === "check")) return null;
+    const isFixable = run.phase === "planned" || run.report.status !== "checks-only";
+    return decision(finding, this.#state?.fixes[finding.id], isFixable);
   }
 
   /** @param {Update} update */

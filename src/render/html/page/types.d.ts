@@ -25,6 +25,7 @@ interface Finding extends Place {
   state: "open" | "fixed" | "declined" | "rejected";
   source: "model" | "check";
   reason?: string;
+  same_as?: string;
   rule?: string;
   reviewer?: string;
   also?: Place[];

@@ -69,7 +69,11 @@ export class RunView {
     this.#drawnFilter = filter;
     for (const changed of changedTabs) this.#stale.add(changed);
 
-    const clear = () => this.navigation.filter(NO_FILTER);
+    const clear = () => {
+      this.navigation.filter(NO_FILTER);
+      // Its button is gone now.
+      byId("state").focus();
+    };
     if (changedTabs.includes("findings")) this.#passed = applyFilter(run.findings, address, clear);
     const passed = this.#passed;
     drawBanner(run, activity, this.noModel, () => this.navigation.showFixed());
