@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 
 use super::language::{Language, Quirk};
 use super::lexer;
+use crate::text::is_listed_exactly;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
@@ -91,7 +92,9 @@ pub fn shape(line: &[u8], name: &Range<usize>, language: &Language) -> Shape {
     let mut spaced = before.split(|byte| b" \t#!".contains(byte)).filter(|it| !it.is_empty());
     let previous = spaced.next_back().unwrap_or_default();
     let is_assigned = after.starts_with(b"=") && !matches!(after.get(1), Some(b'=' | b'>'));
-    if is_one_of(previous, DEFINING) || (previous == b"self." && before.starts_with(b"def ")) {
+    if is_listed_exactly(previous, DEFINING)
+        || (previous == b"self." && before.starts_with(b"def "))
+    {
         let is_c_type = language.has(Quirk::Declarators) && previous != b"define";
         let opens = matches!(after.first(), None | Some(b'{' | b':'));
         return if is_c_type && !opens { Shape::Use } else { Shape::Definition };
@@ -106,11 +109,11 @@ pub fn shape(line: &[u8], name: &Range<usize>, language: &Language) -> Shape {
         before.iter().all(|&byte| lexer::is_word(byte) || b" \t*&<>[],:?$}".contains(&byte))
             && !matches!(previous.last(), Some(b',' | b'?' | b':'))
             && previous != b"&&"
-            && !lexer::words(before).any(|word| is_one_of(&before[word], EVALUATING));
+            && !lexer::words(before).any(|word| is_listed_exactly(&before[word], EVALUATING));
     let is_method = language.has(Quirk::Declarators) && !is_indented && before.ends_with(b"::");
     let has_keyword = language.has(Quirk::FunctionKeyword);
     match after.first() {
-        _ if is_one_of(&line[name.clone()], EVALUATING) => Shape::Use,
+        _ if is_listed_exactly(&line[name.clone()], EVALUATING) => Shape::Use,
         _ if !is_type && !is_method && !before.starts_with(b"pub(") => Shape::Use,
         Some(b'(') if has_keyword => Shape::Use,
         Some(b'(') if after.ends_with(b";") && !before.is_empty() => Shape::Declaration,
@@ -118,7 +121,9 @@ pub fn shape(line: &[u8], name: &Range<usize>, language: &Language) -> Shape {
         Some(b'(') if !before.is_empty() || after.ends_with(b"{") => Shape::Definition,
         Some(b'(') if language.has(Quirk::Declarators) && !is_indented => Shape::Definition,
         Some(b'(' | b'.' | b'-' | b')' | b'!') => Shape::Use,
-        _ if !is_indented && (is_assigned || is_one_of(previous, VARIABLE)) => Shape::Definition,
+        _ if !is_indented && (is_assigned || is_listed_exactly(previous, VARIABLE)) => {
+            Shape::Definition
+        }
         _ if before.is_empty() && !after.starts_with(b"::") => Shape::Declaration,
         Some(b':' | b';' | b'=' | b'[') if !after.starts_with(b"::") => Shape::Declaration,
         _ => Shape::Use,
@@ -132,13 +137,6 @@ pub fn is_universal(name: &str) -> bool {
 
 /// Keywords, and names that every standard library has.
 pub fn is_everyday(name: &str) -> bool {
-    let is_in = |list| is_one_of(name.as_bytes(), list);
+    let is_in = |list| is_listed_exactly(name.as_bytes(), list);
     name.len() < 3 || [DEFINING, VARIABLE, EVALUATING, STANDARD].into_iter().any(is_in)
-}
-
-/// This runs for every name in a change, and searching the list is far quicker than splitting it.
-fn is_one_of(word: &[u8], list: &str) -> bool {
-    let is_gap = |at: usize| list.as_bytes().get(at).is_none_or(|&byte| byte == b' ');
-    let is_whole = |at: usize| (at == 0 || is_gap(at - 1)) && is_gap(at + word.len());
-    !word.contains(&b' ') && memchr::memmem::find_iter(list.as_bytes(), word).any(is_whole)
 }

@@ -37,13 +37,14 @@ impl References {
         });
         let distance =
             |hits| f32::from(is_test_or_example(path(hits))) - closeness(origin, path(hits));
-        files.sort_by(|one, other| distance(one).total_cmp(&distance(other)));
+        let ranked = files.into_iter().map(|hits| (distance(hits), hits));
+        let files = ranked.sorted_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, hits)| hits);
         let is_tied = |hit: &&Hit| match symbol.role {
             SymbolRole::Used => hit.shape == Shape::Definition,
             SymbolRole::Dropped => hit.shape == Shape::Quoted,
             _ => hit.shape != Shape::Definition,
         };
-        let hits = files.into_iter().take(MAX_FILES).flatten().filter(is_tied).copied().collect();
+        let hits = files.take(MAX_FILES).flatten().filter(is_tied).copied().collect();
         Self { symbol, hits }
     }
 }
