@@ -18,9 +18,11 @@ macro_rules! page_files {
     ($($name:literal),+) => { concat!($(include_str!(concat!("page/", $name))),+) };
 }
 
+pub const COLOURS: &str = page_files!("colours.css");
+
 /// A browser hashes inline text after turning CRLF into LF, and a checkout may have CRLF.
 static STYLE: LazyLock<String> =
-    LazyLock::new(|| page_files!("base.css", "layout.css").replace('\r', ""));
+    LazyLock::new(|| [COLOURS, page_files!("base.css", "layout.css")].concat().replace('\r', ""));
 
 /// The page's modules, joined. Each comes after those that it imports, so imports are removed.
 static SCRIPT: LazyLock<String> = LazyLock::new(|| {

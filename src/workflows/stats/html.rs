@@ -9,6 +9,7 @@ use super::pull::PullLink;
 use super::wording::{
     self, AT_LEAST, FateTable, GAPS, KeyFigure, MAX_LISTED, PROPOSALS, UNANSWERED, share,
 };
+use crate::render::html::COLOURS;
 use crate::render::{counted, plain};
 use crate::report::dollars;
 
@@ -19,7 +20,7 @@ const ROOM_FOR_VALUES: usize = 14;
 pub fn render(statistics: &Statistics) -> String {
     let Statistics { repository, findings, unanswered, proposals, gaps, cost, .. } = statistics;
     let page = json!({
-        "style": include_str!("page.css"),
+        "style": COLOURS.to_owned() + include_str!("page.css"),
         "repository": repository,
         "scope": wording::scope(statistics),
         "alert": wording::alert(statistics).map(|alert| plain(&alert)),
