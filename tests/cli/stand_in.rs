@@ -83,7 +83,7 @@ async fn it_bills_a_cached_prefix_once_for_each_model() {
 }
 
 #[tokio::test]
-#[should_panic(expected = "the model stand-in refused")]
+#[should_panic(expected = "The model would object")]
 async fn a_refusal_fails_the_test() {
     post(&ModelServer::planted(), &json!({})).await;
 }
