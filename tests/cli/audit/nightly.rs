@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Nightly, audit, blind, id_in, identities, mend, plant, repo, with_security};
 use crate::support::github::{Fault, text};
-use crate::support::{ModelServer, assert_contains, assert_lacks};
+use crate::support::{ModelServer, Reply, assert_contains, assert_lacks};
 
 #[test]
 fn one_issue_is_edited_and_only_news_makes_a_sound() {
@@ -201,4 +201,21 @@ fn posting_from_a_terminal_keeps_the_findings_of_other_paths() {
     assert_eq!(nightly.alerts(), ["src/file1.py", "src/file2.py"]);
     post(&["audit"]);
     assert_eq!(nightly.alerts(), ["src/file2.py"]);
+}
+
+#[test]
+fn a_finding_that_a_full_audit_refuted_stays_closed_if_the_issue_missed_that() {
+    let nightly = Nightly::new(repo(1));
+    nightly.night(&ModelServer::planted());
+    let doubter = ModelServer::start(|request| match request.is_finder() {
+        true => Reply::findings([]),
+        false => Reply::verdicts(request, |_| false),
+    });
+    let refusal = Fault { request: "PATCH /issues", status: 403, ..Fault::default() };
+    nightly.github.hub().faults.push(refusal);
+    nightly.run(&doubter, &[("FULL", "true")]);
+    assert_contains(&nightly.issue(), "**1 open finding**");
+
+    assert_eq!(identities(&nightly.night(&blind())), [""; 0]);
+    assert_lacks(&nightly.issue(), "**1 open finding**");
 }
