@@ -7,7 +7,7 @@ pub struct AccessToken(String);
 
 impl AccessToken {
     pub fn random() -> anyhow::Result<Self> {
-        let mut random = [0; 24];
+        let mut random = [0; 32];
         aws_lc_rs::rand::fill(&mut random)
             .map_err(|_| anyhow::anyhow!("the system gave no random numbers"))?;
         Ok(Self(hex::encode(random)))

@@ -39,7 +39,7 @@ await onPage(process.env.KEYLESS_PAGE, async (page) => {
   await page.locator("#findings .finding").waitFor();
   assert.equal(await choices().count(), 0);
   await page.getByRole("button", { name: "Start review" }).click();
-  await heading(page, /^Checks only/);
+  await heading(page, "Checks only: no model reviewed this change. The checks made 1 finding (1 high).");
   await page.getByRole("tab", { name: "Findings" }).click();
   await choices().waitFor();
   assert.deepEqual(await choices().allTextContents(), ["Dismiss"]);

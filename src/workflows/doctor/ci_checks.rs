@@ -52,7 +52,7 @@ pub fn gitea_checks(
     let mut checks = or_ok(problems, "inputs", "They are valid");
     if step
         .variable("RELEASE_URL")
-        .is_some_and(|url| url.contains(&format!("/{PLACEHOLDER_OWNER}/")))
+        .is_some_and(|url| url.contains(&format!("{PLACEHOLDER_OWNER}/")))
     {
         checks.push(Check::warning(
             "program",
