@@ -4,7 +4,7 @@
 use super::finding_set::FindingSet;
 use super::reviewer::Reviewer;
 use crate::findings::ReviewState;
-use crate::plan::{LAST_TRY, Marks, PaidFailures, Plan};
+use crate::plan::{LAST_TRY, Mark, Marks, PaidFailures, Plan};
 use crate::report::{Failure, FailureKind, Finding, Fingerprint, digest, mark_key};
 
 pub struct VerdictTries<'a> {
@@ -37,7 +37,7 @@ impl<'a> VerdictTries<'a> {
     }
 
     /// The mark after one more failure. `None` for a `kind` of failure that may well pass.
-    pub fn failed(&self, finding: &Finding, kind: FailureKind) -> Option<(String, Fingerprint)> {
+    pub fn failed(&self, finding: &Finding, kind: FailureKind) -> Option<Mark> {
         let tries = (self.count(finding) + 1).min(LAST_TRY);
         Some((key(finding), self.marks.failure(&self.question(finding), kind, tries)?))
     }

@@ -15,9 +15,14 @@ import { codeBlock, prose, withCode } from "./prose.js";
  */
 
 export const STATE_NAMES = { open: "Open", rejected: "Rejected", fixed: "Fixed", declined: "Dismissed" };
-const VERDICTS = { ...STATE_NAMES, open: "Confirmed", rejected: "Rejected by the verifier", merged: "Merged" };
+const STANDINGS = { ...STATE_NAMES, merged: "Merged" };
+const VERDICTS = { ...STANDINGS, open: "Confirmed", rejected: "Rejected by the verifier" };
 
-/** A merged finding lives on in another, so it does not count as rejected. @param {Finding} finding */
+/**
+ * A merged finding lives on in another, so it does not count as rejected.
+ * @param {Finding} finding
+ * @returns {keyof typeof STANDINGS}
+ */
 export function stateOf({ state, same_as }) {
   return same_as && state === "rejected" ? "merged" : state;
 }
@@ -53,9 +58,9 @@ export function cardText(finding) {
 
 /** @param {Finding} finding */
 function facts(finding) {
-  const [{ id, category, reviewer, source, verified }, state] = [finding, stateOf(finding)];
+  const { id, category, reviewer, state, source, verified } = finding;
   const basis = source === "check" ? "built-in check" : verified ? "verified" : "unverified";
-  const standing = state === "open" ? basis : state === "merged" ? state : STATE_NAMES[finding.state].toLowerCase();
+  const standing = state === "open" ? basis : STANDINGS[stateOf(finding)].toLowerCase();
   return [category, ...(reviewer ? [`${reviewer} reviewer`] : []), standing, id];
 }
 
