@@ -71,6 +71,8 @@ fn a_key_for_several_workspaces_needs_one_named() {
 
 #[cfg(target_os = "linux")]
 mod signals {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
     use nix::sys::signal::Signal;
 
     use super::*;
@@ -78,8 +80,13 @@ mod signals {
 
     /// Sends `signal` to the binary or to its `claude` in the middle of a reply.
     fn interrupted(signal: Signal, to_child: bool) -> Run {
-        let (repo, model) =
-            (Repo::with_defects(1), ModelServer::start(|_| Reply::text("Hm").stalled()));
+        // A reply that had begun counts as a broken stream, and is asked for again. That must end too.
+        let is_retry = AtomicBool::new(false);
+        let model = ModelServer::start(move |_| match is_retry.swap(true, Ordering::Relaxed) {
+            false => Reply::text("Hm").stalled(),
+            true => Reply::error(400, "No second try"),
+        });
+        let repo = Repo::with_defects(1);
         let running = subscriber(&repo, &model).args(["--format", "json"]).spawn();
         wait_until("a request arrives", || !model.requests().is_empty());
         let threads = std::fs::read_dir(format!("/proc/{}/task", running.id())).unwrap();
